@@ -1,0 +1,34 @@
+"""Writes that leave either the old file or the whole new one."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(destination: Path) -> Iterator[Path]:
+    """Yield a path beside `destination` that replaces it once the block has finished."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    temporary = destination.with_name(f".{destination.name}.{os.getpid()}.tmp")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(destination)
+    except OSError as error:
+        if error.filename in (None, str(temporary)):
+            error.filename = str(destination)
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(destination: Path, text: str) -> None:
+    with atomic_path(destination) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(destination: Path, content: object) -> None:
+    write_text(destination, json.dumps(content, indent=2, allow_nan=False) + "\n")

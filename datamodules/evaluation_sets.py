@@ -1,0 +1,55 @@
+"""Crops to score, and the way from a model's outputs to a score table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+
+from datamodules.batches import EvaluationBatch
+from datamodules.store import Store
+
+
+class EvaluationSet(ABC):
+    """Distinct crops, each scored once. Indexing it with positions gives a whole batch."""
+
+    def __init__(self, name: str, crops: Sequence[tuple[Store, np.ndarray]], image_size: int) -> None:
+        """`crops` holds each store with the numbers of its crops; positions run through them in order."""
+        self.name = name
+        self.image_size = image_size
+        self.stores = [store for store, _ in crops]
+        self._store_of = np.repeat(np.arange(len(crops)), [len(numbers) for _, numbers in crops])
+        self._crop_of = np.concatenate([numbers for _, numbers in crops])
+        self.unscored: list[dict[str, str]] = []  # samples without a face: their `sample`, `label` and `problem`
+        self.notes: list[str] = []  # anything else that a reader of this set's results must know
+
+    def __len__(self) -> int:
+        return len(self._crop_of)
+
+    def __getitem__(self, positions: Sequence[int]) -> EvaluationBatch:
+        images = [self.stores[self._store_of[n]].image(self._crop_of[n], self.image_size) for n in positions]
+        return EvaluationBatch(torch.from_numpy(np.stack(images)), torch.tensor(positions))
+
+    @abstractmethod
+    def score_table(self, outputs: np.ndarray) -> pd.DataFrame:
+        """The score file's rows, from the model's output for each position."""
+
+
+class EvaluationBatches:
+    """One rank's share of a set's batches.
+
+    Batches are cut before they are dealt, so an image has the same neighbours, and the same rounding, on
+    any number of devices. A rank that runs short repeats the first image, since unequal shares can hang DDP.
+    """
+
+    def __init__(self, size: int, batch_size: int, rank: int, world_size: int) -> None:
+        batches = [range(start, min(start + batch_size, size)) for start in range(0, size, batch_size)]
+        batches += [range(1)] * (-len(batches) % world_size)
+        self._batches = batches[rank::world_size]
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return map(list, self._batches)

@@ -1,0 +1,1 @@
+"""Decoding, face detection and cropping."""

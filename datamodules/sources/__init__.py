@@ -1,0 +1,1 @@
+"""One reader per dataset. Each module has `read(source: Path) -> Listing` and decodes nothing."""

@@ -1,0 +1,117 @@
+"""Reading a prepared dataset. docs/formats.md describes its files."""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from datamodules.errors import DataError
+from datamodules.faces.crop_settings import CropSettings
+from datamodules.faces.images import decode_image, resized
+from datamodules.limits import check_format_version
+from datamodules.sources.catalogue import SOURCES, Task
+
+FORMAT_VERSION = 1
+SETTINGS_FILE = "settings.json"
+MANIFEST_FILE = "manifest.parquet"
+PAIRS_FILE = "pairs.parquet"
+# `raw` crops are size x size x 3 RGB bytes; the others are image files as their dataset shipped them.
+CROP_SCHEMA = pa.schema([("pixels", pa.large_binary()), ("raw", pa.bool_())])
+
+
+def is_prepared(folder: Path) -> bool:
+    return (folder / SETTINGS_FILE).is_file()
+
+
+class Store:
+    """A prepared dataset. It holds no per-sample Python objects, so loader workers share all of it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.name = folder.name
+        try:
+            self.settings: dict[str, Any] = json.loads((folder / SETTINGS_FILE).read_text(encoding="utf-8"))
+            check_format_version(self.settings.get("format_version"), FORMAT_VERSION, folder)
+            self.dataset: str = self.settings["dataset"]
+            self.task: Task = SOURCES[self.dataset].task
+            self.crop = CropSettings(**self.settings["crop"])
+            self.synthetic: bool = self.settings["synthetic"]
+            sizes: dict[str, int] = self.settings["files"]
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DataError(f"{folder} is not a prepared dataset ({error}). Run `livefair prepare`.") from error
+        for name, size in sizes.items():
+            if Path(name).name != name or not (folder / name).is_file() or (folder / name).stat().st_size != size:
+                raise DataError(f"{folder / name} is missing or incomplete. Copy or prepare {folder} again.")
+
+    def manifest(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """One row per sample, indexed from 0, with or without a face.
+
+        Columns: sample, subject, label, attack, group, split and the reader's tags (text, "" if absent);
+        first_crop and crops (the sample's span of crop numbers); frames (each crop's frame number);
+        problem ("" or why the sample has no crop).
+        """
+        return pd.read_parquet(self.folder / MANIFEST_FILE, columns=None if columns is None else list(columns))
+
+    def pairs(self) -> pd.DataFrame | None:
+        """The official verification pairs, if any: a and b (manifest rows), label and fold."""
+        return pd.read_parquet(self.folder / PAIRS_FILE) if PAIRS_FILE in self.settings["files"] else None
+
+    def image(self, crop: int, size: int) -> np.ndarray:
+        """Crop number `crop` as (size, size, 3) uint8 RGB. The result may be read-only."""
+        starts, chunks = self._chunks
+        chunk = int(starts.searchsorted(crop, side="right")) - 1
+        pixels, raw = chunks[chunk]
+        row = int(crop - starts[chunk])
+        content = np.frombuffer(pixels[row].as_buffer(), np.uint8)
+        side = self.crop.size
+        return resized(content.reshape(side, side, 3) if raw[row].as_py() else decode_image(content), size)
+
+    @cached_property
+    def _chunks(self) -> tuple[np.ndarray, list[tuple[pa.Array, pa.Array]]]:
+        chunks = []
+        for name in self.settings["files"]:
+            if name.endswith(".arrow"):
+                reader = pa.ipc.open_file(pa.memory_map(str(self.folder / name)))
+                chunks += [tuple(reader.get_batch(n).columns) for n in range(reader.num_record_batches)]
+        return np.cumsum([0] + [len(pixels) for pixels, _ in chunks]), chunks
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Spawned workers map the files themselves; pickling the map would copy every crop.
+        return {key: value for key, value in vars(self).items() if key != "_chunks"}
+
+
+def open_stores(root: Path, names: Iterable[str], task: Task) -> dict[str, Store]:
+    """Open datasets that are used together. They must all be there, for `task`, with one framing."""
+    names = list(dict.fromkeys(names))
+    if missing := [name for name in names if not is_prepared(root / name)]:
+        raise DataError(_missing_message(root, missing, task))
+    stores = {name: Store(root / name) for name in names}
+    for store in stores.values():
+        first = stores[names[0]]
+        if store.task != task:
+            raise DataError(f"{store.folder} holds {store.task} data, and this model needs {task} data.")
+        if not store.crop.frames_like(first.crop):
+            raise DataError(
+                f"{first.folder} ({first.crop}) and {store.folder} ({store.crop}) are cropped differently, "
+                "which would tell the model which dataset a face is from. Prepare both with the same settings."
+            )
+    return stores
+
+
+def _missing_message(root: Path, missing: list[str], task: Task) -> str:
+    lines = [f"These datasets are not prepared in {root.resolve()}:"]
+    own_kind = "liveness_folder" if task == "liveness" else "identity_folder"
+    for name in missing:
+        if name in SOURCES:
+            lines.append(f"  {SOURCES[name].title}, distributed by {SOURCES[name].distributor}")
+            lines.append(f"    livefair prepare {name} DOWNLOAD_FOLDER --root {root}")
+        else:
+            lines.append(f"  {name}")
+            lines.append(f"    livefair prepare {own_kind} YOUR_FOLDER --root {root} --name {name}")
+    lines.append("If they are elsewhere, pass --data.root. To try livefair without data, run `livefair demo`.")
+    return "\n".join(lines)

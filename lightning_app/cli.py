@@ -1,0 +1,50 @@
+"""The command line. Each command's module is imported only when it runs, so `--help` is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from datamodules.errors import DataError
+from lightning_app.errors import CommandError
+from modules.errors import ModelError, ScoreError
+
+COMMANDS = {
+    "demo": "generate synthetic data, then prepare, fit and test both models",
+    "prepare": "turn a download or your own folder into training data",
+    "fit": "train a model",
+    "test": "print a run's metrics on its test sets",
+    "evaluate": "compute metrics from any system's score file",
+    "ablate": "run a study: protocols x variants x seeds",
+    "report": "write one HTML page for runs or a study",
+    "dashboard": "build the W&B workspace for loss-term ablations",
+    "explain": "draw what a model attends to",
+    "export": "turn a run into a self-contained model folder",
+    "calibrate": "set a model's threshold for a target error rate",
+    "predict": "decide whether faces are live",
+    "verify": "decide whether two faces are the same person",
+    "doctor": "check torch, the GPUs, data and weights",
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return the exit status."""
+    argv = sys.argv[1:] if argv is None else list(argv)
+    parser = argparse.ArgumentParser(
+        prog="livefair",
+        description="Train, evaluate and ship face anti-spoofing and fair face recognition models.",
+        epilog="Run `livefair COMMAND --help` for a command's options.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    command = parser.parse_args(argv[:1] or ["--help"]).command
+    try:
+        return import_module(f"lightning_app.commands.{command}").main(argv[1:]) or 0
+    except (CommandError, DataError, ModelError, ScoreError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,1 @@
+"""One loss per file: tensors in, a tensor out."""

@@ -1,0 +1,1 @@
+"""The two LightningModules, their networks and their metrics."""
