@@ -1,0 +1,76 @@
+"""The progressive cross transformer network (Li et al., 2021), and its baseline and multi-task comparisons."""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from modules.networks.cross_transformer import CrossTransformer
+from modules.networks.iresnet import STAGES, IResNet, IResNetTrunk
+
+
+class PCTNetwork(nn.Module):
+    """Without a race branch, the race head (if any) reads the identity branch's last map."""
+
+    def __init__(
+        self,
+        identity: IResNet,
+        race: IResNetTrunk | None,
+        transformers: dict[int, CrossTransformer],
+        race_head: nn.Linear | None,
+    ) -> None:
+        super().__init__()
+        self.identity, self.race, self.race_head = identity, race, race_head
+        self.transformers = nn.ModuleDict({str(stage): transformers[stage] for stage in sorted(transformers)})
+        self.race_stages: Sequence[int] = STAGES
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        """(B, H, W, 3) uint8 RGB to raw embeddings (B, D) and, with a race head, its logits (B, groups)."""
+        pixels = images.permute(0, 3, 1, 2).to(self.identity.fc.weight.dtype)
+        identity = race = (pixels - 127.5) / 128
+        for stage in STAGES:
+            identity = self.identity.stage(stage, identity)
+            if self.race is None:
+                race = identity
+            elif stage in self.race_stages:
+                race = self.race.stage(stage, race)
+            if str(stage) in self.transformers:
+                identity, race = self.transformers[str(stage)](identity, race)
+        logits = None if self.race_head is None else self.race_head(race.mean((2, 3)))
+        return self.identity.embed(identity), logits
+
+    def embed(self, images: Tensor) -> Tensor:
+        """Unit embeddings: the sum of each image's and its mirror's, normalised."""
+        both, _ = self(torch.cat([images, images.flip(2)]))
+        return F.normalize(both.unflatten(0, (2, -1)).sum(0))
+
+    def cross_transformers(self) -> dict[int, CrossTransformer]:
+        return {int(stage): ct for stage, ct in self.transformers.items() if isinstance(ct, CrossTransformer)}
+
+    def race_parameters(self) -> list[nn.Parameter]:
+        """The race branch, its head, and the half of each cross transformer that updates it."""
+        parts = [self.race, self.race_head, *(ct.race for ct in self.cross_transformers().values())]
+        return [parameter for part in parts if part is not None for parameter in part.parameters()]
+
+
+class PCTEmbedder(nn.Module):
+    """A frozen copy of a network, without the race head and whatever fed only that."""
+
+    def __init__(self, trained: PCTNetwork) -> None:
+        super().__init__()
+        self.network = network = copy.deepcopy(trained).eval()
+        network.race_head = None
+        network.identity.fold_norms()
+        if network.race is not None:
+            last, transformer = max(network.cross_transformers().items())
+            transformer.race = None
+            network.race_stages = STAGES[:last]
+            network.race.drop_stages_after(last)
+            network.race.fold_norms()
+        self.eval().requires_grad_(False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network.embed(images)

@@ -1,0 +1,218 @@
+"""PCTFairFR: face recognition that subtracts race-induced components from its features (Li et al., 2021)."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from datamodules.batches import IdentityBatch
+from losses.arcface import arcface_loss
+from losses.cosface import cosface_loss
+from modules.errors import ModelError
+from modules.face_model import FaceModel, StepOutput
+from modules.networks import pct_probes
+from modules.networks.cross_transformer import CrossAttention, CrossTransformer
+from modules.networks.iresnet import DEPTHS, STAGES, IResNet, IResNetTrunk, stage_side
+from modules.networks.pct import PCTEmbedder, PCTNetwork
+
+Backbone = Literal["iresnet18", "iresnet34", "iresnet50", "iresnet100"]
+MARGIN_LOSSES = {"arcface": arcface_loss, "cosface": cosface_loss}
+LOGGED_PROBES = {"attention_entropy": pct_probes.entropy, "epsilon_ratio": pct_probes.epsilon_ratio}
+
+
+class PCTFairFR(FaceModel):
+    """The defaults are the paper's recipe; docs/pct.md lists what the paper leaves open.
+
+    Args:
+        identities: Training identities. Comes from the data.
+        groups: Demographic groups. Comes from the data.
+        image_size: The side of the aligned crops. Comes from the data.
+        method: `baseline` is the identity branch alone; `mtl` adds a race head to it.
+        backbone: The identity branch.
+        race_backbone: The race branch.
+        depths: Blocks in each of the four stages, in place of `backbone`'s.
+        race_depths: The same for `race_backbone`.
+        widths: Channels in each stage, of both branches.
+        embedding_size: The length of an embedding.
+        ct_stages: The stages, of 1 to 4, that a cross transformer follows.
+        heads: Attention heads.
+        initial_weights: An arcface_torch backbone file that the identity branch starts from.
+        margin_loss: The identity loss.
+        scale: Multiplies the cosines.
+        margin: In radians for ArcFace, in cosine for CosFace.
+        race_weight: The weight of the race cross-entropy.
+        learning_rate: Of the identity branch and the class centres.
+        race_learning_rate: Of the race branch and its head.
+        momentum: SGD's.
+        weight_decay: On all but the query, key and position parameters.
+        milestones: After each of these many epochs, the learning rates are multiplied by `decay_factor`.
+        decay_factor: See `milestones`.
+    """
+
+    task = "recognition"
+    without_initial_weights: ClassVar[Mapping[str, object]] = {"initial_weights": None}
+
+    def __init__(
+        self,
+        identities: int = 0,
+        groups: int = 0,
+        image_size: int = 0,
+        method: Literal["pct", "baseline", "mtl"] = "pct",
+        backbone: Backbone = "iresnet34",
+        race_backbone: Backbone = "iresnet18",
+        depths: Sequence[int] | None = None,
+        race_depths: Sequence[int] | None = None,
+        widths: Sequence[int] = (64, 128, 256, 512),
+        embedding_size: int = 512,
+        ct_stages: Sequence[int] = STAGES,
+        heads: int = 2,
+        initial_weights: str | None = None,
+        margin_loss: Literal["arcface", "cosface"] = "arcface",
+        scale: float = 64.0,
+        margin: float = 0.35,
+        race_weight: float = 1.0,
+        learning_rate: float = 0.1,
+        race_learning_rate: float = 0.01,
+        momentum: float = 0.9,
+        weight_decay: float = 5e-4,
+        milestones: Sequence[int] = (16, 24, 28),
+        decay_factor: float = 0.1,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters()
+        _check_settings(self.hparams)
+        identity = IResNet(depths or DEPTHS[backbone], widths, image_size, embedding_size)
+        if initial_weights is not None:
+            identity.load_arcface_torch(Path(initial_weights))
+        # Drawn before the other parts, so that one seed starts every method from the same identity weights.
+        self.centres = nn.Parameter(torch.randn(identities, embedding_size).mul_(0.01))
+        race, transformers = None, {}
+        if method == "pct":
+            race = IResNetTrunk(race_depths or DEPTHS[race_backbone], widths)
+            for stage in sorted(set(ct_stages)):
+                side = stage_side(image_size, stage)
+                transformers[stage] = CrossTransformer(widths[stage - 1], heads, (side, side))
+        race_head = None if method == "baseline" else nn.Linear(widths[-1], groups)
+        self.network = PCTNetwork(identity, race, transformers, race_head)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network.embed(images)
+
+    def inference_network(self) -> nn.Module:
+        return PCTEmbedder(self.network)
+
+    @torch.no_grad()
+    def attention_maps(self, images: Tensor) -> dict[int, Tensor]:
+        """By stage, (B, rows, columns) maps that sum to 1: where the identity branch's queries look.
+
+        Call it in eval mode. It is empty for the methods without cross transformers.
+        """
+        with pct_probes.probed(self.network, pct_probes.received_attention) as maps:
+            self.network(images)
+        return maps
+
+    def loss_terms(self, batch: IdentityBatch) -> dict[str, Tensor]:
+        settings = self.hparams
+        embeddings, race_logits = self.network(batch.images)
+        loss = MARGIN_LOSSES[settings["margin_loss"]]
+        terms = {
+            "identity": loss(embeddings, self.centres, batch.identity, settings["scale"], settings["margin"])
+        }
+        if race_logits is not None:
+            terms["race"] = F.cross_entropy(race_logits.to(embeddings.dtype), batch.group)
+        return terms
+
+    def training_step(self, batch: IdentityBatch, batch_idx: int) -> StepOutput:
+        interval = self.trainer.log_every_n_steps
+        probes = LOGGED_PROBES if interval and (self.global_step + 1) % interval == 0 else {}
+        with ExitStack() as stack:
+            found = {
+                name: stack.enter_context(pct_probes.probed(self.network, probes[name])) for name in probes
+            }
+            terms = self.loss_terms(batch)
+        for name, stages in found.items():
+            self.log_dict({f"{name}/stage{stage}": value for stage, value in stages.items()})
+        return self.weighted_loss(terms, {"identity": 1.0, "race": self.hparams["race_weight"]})
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        race = set(self.network.race_parameters())
+        attentions = [module for module in self.modules() if isinstance(module, CrossAttention)]
+        undecayed = {parameter for attention in attentions for parameter in attention.no_weight_decay()}
+        groups: dict[str, dict[str, Any]] = {}
+        for parameter in filter(lambda p: p.requires_grad, self.parameters()):
+            branch = "race" if parameter in race else "identity"
+            name = f"{branch}_scores" if parameter in undecayed else branch
+            decay = 0.0 if parameter in undecayed else self.hparams["weight_decay"]
+            group = {
+                "name": name,
+                "branch": branch,
+                "lr": self._rate(branch),
+                "weight_decay": decay,
+                "params": [],
+            }
+            groups.setdefault(name, group)["params"].append(parameter)
+        # Never fused: that SGD corrupts its momentum when the fp16 scaler skips the first step.
+        # On a CPU, foreach is the same loop with a copy of every gradient held at once.
+        return torch.optim.SGD(
+            list(groups.values()), momentum=self.hparams["momentum"], foreach=self.device.type != "cpu"
+        )
+
+    def on_train_batch_start(self, batch: IdentityBatch, batch_idx: int) -> None:
+        """The rates follow from the epoch alone, so a resumed run has no scheduler to fall out of step."""
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self._rate(group["branch"])
+
+    def _rate(self, branch: str) -> float:
+        initial = self.hparams["race_learning_rate" if branch == "race" else "learning_rate"]
+        passed = sum(self.current_epoch >= milestone for milestone in self.hparams["milestones"])
+        return initial * self.hparams["decay_factor"] ** passed
+
+
+def _check_settings(settings: Mapping[str, Any]) -> None:
+    choices = {
+        "method": ("pct", "baseline", "mtl"),
+        "backbone": DEPTHS,
+        "race_backbone": DEPTHS,
+        "margin_loss": MARGIN_LOSSES,
+    }
+    for name, allowed in choices.items():
+        if settings[name] not in allowed:
+            raise ModelError(f"{name} is {settings[name]!r}; choose from {', '.join(allowed)}.")
+    if settings["identities"] < 2 or settings["image_size"] < 1:
+        raise ModelError(
+            "PCTFairFR needs image_size and at least 2 identities. `fit` takes both from the data."
+        )
+    if settings["method"] != "baseline" and settings["groups"] < 2:
+        raise ModelError(
+            f"Method {settings['method']} learns from at least 2 groups, and the training data has "
+            f"{settings['groups']}. Prepare data with group labels, or set --model.method baseline."
+        )
+    for name in ("depths", "race_depths", "widths"):
+        if settings[name] is not None and (len(settings[name]) != len(STAGES) or min(settings[name]) < 1):
+            raise ModelError(
+                f"{name} is {list(settings[name])}; give a positive number for each of 4 stages."
+            )
+    for name in ("embedding_size", "heads", "scale"):
+        if not settings[name] > 0:
+            raise ModelError(f"{name} is {settings[name]}; it must be positive.")
+    for (
+        name
+    ) in ["margin", "race_weight", "learning_rate", "race_learning_rate", "momentum", "weight_decay", "decay_factor"]:
+        if not settings[name] >= 0:
+            raise ModelError(f"{name} is {settings[name]}; it must be 0 or more.")
+    if settings["method"] == "pct":
+        stages, heads = list(settings["ct_stages"]), settings["heads"]
+        if not stages or not set(stages) <= set(STAGES):
+            raise ModelError(
+                f"ct_stages is {stages}; name stages from 1 to 4, or set --model.method baseline."
+            )
+        if uneven := [
+            settings["widths"][stage - 1] for stage in stages if settings["widths"][stage - 1] % heads
+        ]:
+            raise ModelError(
+                f"{heads} heads do not divide a stage's {uneven[0]} channels. Change heads or widths."
+            )
