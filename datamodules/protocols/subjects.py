@@ -1,0 +1,50 @@
+"""Dividing a dataset by subject, the same way in every run whatever its seed."""
+
+import hashlib
+from collections.abc import Iterable
+
+import pandas as pd
+
+from datamodules.errors import DataError
+from datamodules.protocols.selection import Pool
+from datamodules.sources.records import ATTACK, LIVE
+
+DEV_SHARE = 1 / 5
+NAME_A_DEV_SET = "name another prepared dataset as the dev set with --data.dev"
+
+
+def shuffled(subjects: Iterable[str]) -> list[str]:
+    """An arbitrary order that depends on the names alone, and on no library's generator."""
+    return sorted(subjects, key=lambda subject: hashlib.sha256(subject.encode()).digest())
+
+
+def subjects_of(rows: pd.DataFrame) -> set[str]:
+    return set(rows["subject"].unique())
+
+
+def hold_out(pool: Pool) -> tuple[Pool, Pool]:
+    """Move a fifth of the subjects to a dev pool, leaving live and attack samples on both sides."""
+    store, rows = pool
+    if unknown := int((rows["subject"] == "").sum()):
+        raise DataError(
+            f"{store.name} has no dev split, and {unknown} of its samples have no subject, so people cannot be "
+            f"held out of it. Give every sample a subject, or {NAME_A_DEV_SET}."
+        )
+    usable = rows[rows["crops"] > 0]
+    live, attack = (subjects_of(usable[usable["label"] == label]) for label in (LIVE, ATTACK))
+    both, live_only, attack_only = strata = [live & attack, live - attack, attack - live]
+    counts = [round(len(stratum) * DEV_SHARE) for stratum in strata]
+    if not counts[0] and not all(counts[1:]):
+        if len(both) > 1 or (both and live_only and attack_only):
+            counts[0] = 1
+        elif len(live_only) > 1 and len(attack_only) > 1:
+            counts[1:] = [max(count, 1) for count in counts[1:]]
+        else:
+            raise DataError(
+                f"{store.name} has no dev split and too few subjects to hold one out ({len(live)} with live "
+                f"samples, {len(attack)} with attacks; train and dev each need both). "
+                f"Add subjects, or {NAME_A_DEV_SET}."
+            )
+    chosen = [s for stratum, count in zip(strata, counts, strict=True) for s in shuffled(stratum)[:count]]
+    in_dev = rows["subject"].isin(chosen)
+    return Pool(store, rows[~in_dev]), Pool(store, rows[in_dev])
