@@ -1,7 +1,6 @@
 """What both DataModules share: loaders that shard themselves and resume where a run stopped."""
 
 import math
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +10,7 @@ import cv2
 from lightning.pytorch import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
+from datamodules.cores import usable_cores
 from datamodules.evaluation_sets import EvaluationBatches, EvaluationSet
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.sources.catalogue import Task
@@ -103,14 +103,16 @@ class FaceDataModule(LightningDataModule, ABC):
 
     def _evaluation_loader(self, scored: EvaluationSet) -> DataLoader:
         trainer = self._trainer
-        batches = EvaluationBatches(len(scored), EVALUATION_BATCH_SIZE, trainer.global_rank, trainer.world_size)
+        batches = EvaluationBatches(
+            len(scored), EVALUATION_BATCH_SIZE, trainer.global_rank, trainer.world_size
+        )
         return self._loader(scored, batches, persistent=False)
 
     def _loader(self, dataset: Any, batches: Iterable[Any], persistent: bool) -> DataLoader:
         on_gpu = self._trainer.strategy.root_device.type == "cuda"
         workers = self.num_workers
         if workers is None:  # on a CPU, workers would only take cores from the model
-            cores = len(os.sched_getaffinity(0)) if on_gpu and hasattr(os, "sched_getaffinity") else 0
+            cores = usable_cores() if on_gpu else 0
             workers = min(MAX_AUTOMATIC_WORKERS, cores // self._trainer.num_devices)
         return DataLoader(
             dataset,

@@ -20,12 +20,15 @@ FORMAT_VERSION = 1
 SETTINGS_FILE = "settings.json"
 MANIFEST_FILE = "manifest.parquet"
 PAIRS_FILE = "pairs.parquet"
-# `raw` crops are size x size x 3 RGB bytes; the others are image files as their dataset shipped them.
-CROP_SCHEMA = pa.schema([("pixels", pa.large_binary()), ("raw", pa.bool_())])
 
 
 def is_prepared(folder: Path) -> bool:
     return (folder / SETTINGS_FILE).is_file()
+
+
+def arrow_table(path: Path) -> pa.Table:
+    """Map a file of crops into memory without reading them."""
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
 
 class Store:
@@ -43,9 +46,15 @@ class Store:
             self.synthetic: bool = self.settings["synthetic"]
             sizes: dict[str, int] = self.settings["files"]
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise DataError(f"{folder} is not a prepared dataset ({error}). Run `livefair prepare`.") from error
+            raise DataError(
+                f"{folder} is not a prepared dataset ({error}). Run `livefair prepare`."
+            ) from error
         for name, size in sizes.items():
-            if Path(name).name != name or not (folder / name).is_file() or (folder / name).stat().st_size != size:
+            if (
+                Path(name).name != name
+                or not (folder / name).is_file()
+                or (folder / name).stat().st_size != size
+            ):
                 raise DataError(f"{folder / name} is missing or incomplete. Copy or prepare {folder} again.")
 
     def manifest(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
@@ -53,9 +62,12 @@ class Store:
 
         Columns: sample, subject, label, attack, group, split and the reader's tags (text, "" if absent);
         first_crop and crops (the sample's span of crop numbers); frames (each crop's frame number);
+        faceless_frames (sampled frames that showed no face);
         problem ("" or why the sample has no crop).
         """
-        return pd.read_parquet(self.folder / MANIFEST_FILE, columns=None if columns is None else list(columns))
+        return pd.read_parquet(
+            self.folder / MANIFEST_FILE, columns=None if columns is None else list(columns)
+        )
 
     def pairs(self) -> pd.DataFrame | None:
         """The official verification pairs, if any: a and b (manifest rows), label and fold."""
@@ -69,6 +81,7 @@ class Store:
         row = int(crop - starts[chunk])
         content = np.frombuffer(pixels[row].as_buffer(), np.uint8)
         side = self.crop.size
+        # Raw crops are side x side x 3 bytes; the others are image files as their dataset shipped them.
         return resized(content.reshape(side, side, 3) if raw[row].as_py() else decode_image(content), size)
 
     @cached_property
@@ -76,8 +89,9 @@ class Store:
         chunks = []
         for name in self.settings["files"]:
             if name.endswith(".arrow"):
-                reader = pa.ipc.open_file(pa.memory_map(str(self.folder / name)))
-                chunks += [tuple(reader.get_batch(n).columns) for n in range(reader.num_record_batches)]
+                chunks += [
+                    (batch["pixels"], batch["raw"]) for batch in arrow_table(self.folder / name).to_batches()
+                ]
         return np.cumsum([0] + [len(pixels) for pixels, _ in chunks]), chunks
 
     def __getstate__(self) -> dict[str, Any]:
@@ -113,5 +127,7 @@ def _missing_message(root: Path, missing: list[str], task: Task) -> str:
         else:
             lines.append(f"  {name}")
             lines.append(f"    livefair prepare {own_kind} YOUR_FOLDER --root {root} --name {name}")
-    lines.append("If they are elsewhere, pass --data.root. To try livefair without data, run `livefair demo`.")
+    lines.append(
+        "If they are elsewhere, pass --data.root. To try livefair without data, run `livefair demo`."
+    )
     return "\n".join(lines)

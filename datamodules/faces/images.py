@@ -45,4 +45,6 @@ def resized(image: np.ndarray, size: int) -> np.ndarray:
     """A square image at `size`, averaged when it shrinks so that fine patterns do not alias."""
     if image.shape[:2] == (size, size):
         return image
-    return cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA if size < len(image) else cv2.INTER_LINEAR)
+    return cv2.resize(
+        image, (size, size), interpolation=cv2.INTER_AREA if size < len(image) else cv2.INTER_LINEAR
+    )

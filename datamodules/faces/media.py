@@ -51,6 +51,10 @@ class FrameFiles:
 
     paths: Sequence[Path]  # in order of time
 
+    @property
+    def path(self) -> Path:
+        return self.paths[0]
+
     def frames(self, count: int) -> list[Frame]:
         from datamodules.faces.images import read_image
 

@@ -1,0 +1,130 @@
+"""MTCNN and YuNet behind one interface."""
+
+import hashlib
+import os
+from abc import ABC, abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import cv2
+import numpy as np
+
+from datamodules.errors import DataError
+from datamodules.faces.crop_settings import DetectorName
+
+YUNET_VARIABLE = "LIVEFAIR_YUNET"
+YUNET_REPOSITORY = "opencv/face_detection_yunet"
+YUNET_FILE = "face_detection_yunet_2023mar.onnx"
+YUNET_SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
+SHARP_FACE_PIXELS = 40  # below this, boxes and landmarks are too rough, and a larger copy is searched
+SMALLEST_IMAGE_SIDE = 24
+
+
+class Face(NamedTuple):
+    box: np.ndarray  # left, top, right, bottom
+    landmarks: np.ndarray  # (5, 2): image-left eye, other eye, nose, image-left and other mouth corner
+    confidence: float
+
+    @property
+    def centre(self) -> np.ndarray:
+        return (self.box[:2] + self.box[2:]) / 2
+
+    @property
+    def side(self) -> float:
+        return float((self.box[2:] - self.box[:2]).max())
+
+
+class Detector(ABC):
+    """Searches a small copy first: cost grows with area, and most faces are large."""
+
+    search_sides: ClassVar[tuple[int, ...]] = (320, 800, 2000)
+
+    def detect(self, image: np.ndarray) -> list[Face]:
+        """The faces in an RGB image, largest first, in its own pixels."""
+        height, width = image.shape[:2]
+        faces: list[Face] = []
+        for side in self.search_sides:
+            small = _shrunk(image, side)
+            if min(small.shape[:2]) >= SMALLEST_IMAGE_SIDE and (found := self._detect(small)):
+                scale = np.array([width / small.shape[1], height / small.shape[0]])
+                faces = [Face(f.box * np.tile(scale, 2), f.landmarks * scale, f.confidence) for f in found]
+                if max(face.side for face in found) >= SHARP_FACE_PIXELS:
+                    break
+            if small is image:
+                break
+        return sorted(faces, key=lambda face: -face.side)
+
+    @abstractmethod
+    def _detect(self, image: np.ndarray) -> list[Face]: ...
+
+
+class Mtcnn(Detector):
+    def __init__(self) -> None:
+        import torch
+        from facenet_pytorch import MTCNN
+
+        with torch.random.fork_rng(devices=[]):  # building it draws random weights before loading its own
+            self._network = MTCNN(min_face_size=24).eval()
+
+    def _detect(self, image: np.ndarray) -> list[Face]:
+        try:
+            boxes, confidences, landmarks = self._network.detect(image, landmarks=True)
+        except (RuntimeError, ValueError, IndexError):  # its stages fail on candidates that leave the image
+            return []
+        if boxes is None:
+            return []
+        found = zip(boxes.astype(float), landmarks.astype(float), confidences, strict=True)
+        return [Face(box, points, float(confidence)) for box, points, confidence in found]
+
+
+class YuNet(Detector):
+    def __init__(self) -> None:
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+        self._network = cv2.FaceDetectorYN.create(str(yunet_weights()), "", (320, 320), score_threshold=0.6)
+
+    def _detect(self, image: np.ndarray) -> list[Face]:
+        self._network.setInputSize((image.shape[1], image.shape[0]))
+        _, rows = self._network.detect(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+        return [
+            Face(np.concatenate([row[:2], row[:2] + row[2:4]]), row[4:14].reshape(5, 2), float(row[14]))
+            for row in ([] if rows is None else rows.astype(float))
+        ]
+
+
+DETECTORS: dict[str, type[Detector]] = {"mtcnn": Mtcnn, "yunet": YuNet}
+
+
+@cache
+def shared_detector(name: DetectorName) -> Detector:
+    """This process's detector. It is not for use from several threads at once."""
+    return DETECTORS[name]()
+
+
+def yunet_weights() -> Path:
+    """The file that LIVEFAIR_YUNET names, or else a download from Hugging Face; checksummed either way."""
+    if given := os.environ.get(YUNET_VARIABLE):
+        path = Path(given)
+    else:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            path = Path(hf_hub_download(YUNET_REPOSITORY, YUNET_FILE))
+        except Exception as error:  # the hub raises its own errors and its HTTP client's
+            raise DataError(
+                f"YuNet's weights could not be downloaded. Get {YUNET_FILE} from "
+                f"huggingface.co/{YUNET_REPOSITORY} and set {YUNET_VARIABLE} to its path."
+            ) from error
+    if hashlib.sha256(path.read_bytes()).hexdigest() != YUNET_SHA256:
+        raise DataError(f"{path} is not {YUNET_FILE}: its SHA-256 differs. Download it again.")
+    return path
+
+
+def _shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:
+    scale = longest_side / max(image.shape[:2])
+    if scale >= 1:
+        return image
+    width, height = (max(1, round(side * scale)) for side in (image.shape[1], image.shape[0]))
+    if scale < 0.5:  # sampling to twice the size and halving is far cheaper than averaging every pixel
+        image = cv2.resize(image, (2 * width, 2 * height))
+    return cv2.resize(image, (width, height))

@@ -1,0 +1,135 @@
+"""`prepare`: a download or the user's own folder becomes a prepared dataset."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from datamodules.cores import usable_cores
+from datamodules.errors import DataError
+from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
+from datamodules.sources.catalogue import SOURCES, Task, list_source
+from datamodules.sources.records import ATTACK, LIVE, Listing
+from lightning_app.errors import CommandError
+from lightning_app.terminal import print_json, progress_bar
+
+SYNTHETIC_MARKER = "SYNTHETIC.txt"
+# name: (default, lowest, highest)
+LIVENESS_SETTINGS = {"frames": (8, 1, 256), "margin": (0.2, 0, 3), "size": (224, 32, 1024)}
+EXAMPLES_PER_REASON = 5
+
+
+def main(argv: list[str]) -> None:
+    options = _parser().parse_args(argv)
+    task = SOURCES[options.dataset].task
+    crop, frames = _settings(options, task)
+    name = options.name or options.dataset
+    if Path(name).name != name or name.startswith("."):
+        raise CommandError(f"--name {name} must be a plain folder name. Use --root to say where it goes.")
+    listing = list_source(options.dataset, options.source)
+    if not listing.records:
+        raise DataError(f"{options.source} holds no {SOURCES[options.dataset].title} samples.")
+    summary = _counts(listing, task)
+    problems = [(skipped.path, skipped.reason) for skipped in listing.skipped]
+    if not options.dry_run:
+        from datamodules.preparation import prepare
+        from datamodules.store import Store
+
+        folder = options.root / name
+        with progress_bar(name) as show_progress:
+            kept = prepare(
+                listing,
+                folder,
+                dataset=options.dataset,
+                crop=crop,
+                frames=frames,
+                synthetic=(options.source / SYNTHETIC_MARKER).exists(),
+                workers=options.workers,
+                show_progress=show_progress,
+            )
+        rows = Store(folder).manifest(["sample", "problem", "crops", "faceless_frames"])
+        failed, thinned = rows[rows["problem"] != ""], rows[rows["faceless_frames"] > 0]
+        problems += zip(failed["sample"], failed["problem"], strict=True)
+        problems += [(sample, "kept, less its frames with no face") for sample in thinned["sample"]]
+        summary |= {
+            "failed": len(failed),
+            "crops": int(rows["crops"].sum()),
+            "already_prepared": kept,
+            "folder": str(folder),
+        }
+    if options.json:
+        listed = [{"path": path, "reason": reason} for path, reason in problems]
+        print_json(summary | {"problems": listed, "notes": listing.notes})
+    else:
+        print("\n".join([*(f"{key}: {value}" for key, value in summary.items()), *_by_reason(problems)]))
+        for note in listing.notes:
+            print(f"note: {note}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="livefair prepare",
+        description="Find and crop the faces of a dataset. Run it again to go on after an interruption.",
+    )
+    parser.add_argument(
+        "dataset", metavar="DATASET", type=str.lower, choices=SOURCES, help=", ".join(SOURCES)
+    )
+    parser.add_argument(
+        "source", metavar="SOURCE", type=Path, help="the unpacked download, or your own folder"
+    )
+    parser.add_argument("--root", type=Path, default=Path("data"), help="where datasets go (default: data)")
+    parser.add_argument("--name", help="the prepared dataset's name (default: DATASET)")
+    parser.add_argument("--dry_run", action="store_true", help="count from names and lists; write nothing")
+    parser.add_argument("--detector", choices=["mtcnn", "yunet"], default="mtcnn", help="(default: mtcnn)")
+    parser.add_argument("--workers", type=int, default=usable_cores(), help="processes (default: every core)")
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON, with every problem")
+    liveness = parser.add_argument_group("anti-spoofing data")
+    for name, kind, meaning in [
+        ("frames", int, "evenly spaced frames per video"),
+        ("margin", float, "the crop's side is 1 + MARGIN times the face's"),
+        ("size", int, "the crop's side in pixels"),
+    ]:
+        liveness.add_argument(
+            f"--{name}", type=kind, help=f"{meaning} (default: {LIVENESS_SETTINGS[name][0]})"
+        )
+    return parser
+
+
+def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, int]:
+    values: dict[str, Any] = {}
+    for name, (default, lowest, highest) in LIVENESS_SETTINGS.items():
+        given = getattr(options, name)
+        if given is not None and task == "recognition":
+            raise CommandError(
+                f"--{name} is for anti-spoofing data; recognition faces are aligned to 112 px."
+            )
+        values[name] = default if given is None else given
+        if not lowest <= values[name] <= highest:
+            raise CommandError(f"--{name} must be from {lowest} to {highest}.")
+    if task == "recognition":
+        return CropSettings("aligned", ALIGNED_SIZE, detector=options.detector), 1
+    return CropSettings("box", values["size"], values["margin"], options.detector), values["frames"]
+
+
+def _counts(listing: Listing, task: Task) -> dict[str, Any]:
+    records = listing.records
+    subjects = len({record.subject for record in records} - {""})
+    if task == "liveness":
+        counts = {label: sum(record.label == label for record in records) for label in (LIVE, ATTACK)}
+    else:
+        counts = {"images": len(records), "identities": subjects}
+    return counts | {"subjects": subjects, "skipped": len(listing.skipped)}
+
+
+def _by_reason(problems: Iterable[tuple[str, str]]) -> list[str]:
+    grouped = defaultdict(list)
+    for path, reason in problems:
+        kind, _, detail = reason.partition(": ")
+        grouped[kind].append(f"{path} ({detail})" if detail else path)
+    lines = []
+    for kind, paths in grouped.items():
+        lines += [f"{kind} ({len(paths):,}):", *(f"  {path}" for path in paths[:EXAMPLES_PER_REASON])]
+        if len(paths) > EXAMPLES_PER_REASON:
+            lines.append(f"  and {len(paths) - EXAMPLES_PER_REASON:,} more; --json lists them all")
+    return lines
