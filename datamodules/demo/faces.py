@@ -53,7 +53,7 @@ class _Canvas:
         self._facing = rng.uniform(-1, 1, 2) * (0.07, 0.035)
 
     def project(self, points: ArrayLike, depth: float) -> np.ndarray:
-        """Pixel positions. Points with more depth stand further out, so a turn of the head moves them more."""
+        """Pixel positions. Points with more depth stand out further and move more as the head turns."""
         return (np.asarray(points) + depth * self._facing) @ self._axes + self._centre
 
     def paint(self, outline: np.ndarray, colour: ArrayLike, depth: float = 1) -> None:
