@@ -1,0 +1,1 @@
+"""Training and verification data for face recognition."""
