@@ -115,9 +115,10 @@ class PCTFairFR(FaceModel):
             self.network(images)
         return maps
 
-    def loss_terms(self, batch: IdentityBatch) -> dict[str, Tensor]:
+    def loss_terms(
+        self, batch: IdentityBatch, embeddings: Tensor, race_logits: Tensor | None
+    ) -> dict[str, Tensor]:
         settings = self.hparams
-        embeddings, race_logits = self.network(batch.images)
         loss = MARGIN_LOSSES[settings["margin_loss"]]
         terms = {
             "identity": loss(embeddings, self.centres, batch.identity, settings["scale"], settings["margin"])
@@ -133,7 +134,7 @@ class PCTFairFR(FaceModel):
             found = {
                 name: stack.enter_context(pct_probes.probed(self.network, probes[name])) for name in probes
             }
-            terms = self.loss_terms(batch)
+            terms = self.loss_terms(batch, *self.network(batch.images))
         for name, stages in found.items():
             self.log_dict({f"{name}/stage{stage}": value for stage, value in stages.items()})
         return self.weighted_loss(terms, {"identity": 1.0, "race": self.hparams["race_weight"]})
@@ -199,9 +200,8 @@ def _check_settings(settings: Mapping[str, Any]) -> None:
     for name in ("embedding_size", "heads", "scale"):
         if not settings[name] > 0:
             raise ModelError(f"{name} is {settings[name]}; it must be positive.")
-    for (
-        name
-    ) in ["margin", "race_weight", "learning_rate", "race_learning_rate", "momentum", "weight_decay", "decay_factor"]:
+    rates = ("learning_rate", "race_learning_rate", "decay_factor")
+    for name in (*rates, "margin", "race_weight", "momentum", "weight_decay"):
         if not settings[name] >= 0:
             raise ModelError(f"{name} is {settings[name]}; it must be 0 or more.")
     if settings["method"] == "pct":

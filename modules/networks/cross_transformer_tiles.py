@@ -4,6 +4,7 @@ PyTorch's fused CPU kernel can take the position term only as extra query and ke
 as wide as those. At stage 1 that is 144 channels for 32, so most of its arithmetic would be on zeros.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,14 @@ from torch.autograd.function import once_differentiable
 
 TILE_QUERIES = 224
 TILE_SCORES_PER_THREAD = 750_000
+
+
+def _fill_positions(scores: Tensor, rows: Tensor, columns: Tensor) -> None:
+    height, width = rows.shape[2], columns.shape[2]
+    scores.unflatten(2, (height, width)).copy_(rows[..., None])
+    # One grid row is too short for the 16-bit vector loop, so several are added at a time.
+    run = math.gcd(height, 8)
+    scores.unflatten(2, (-1, run * width)).add_(columns.repeat(1, 1, run)[:, :, None])
 
 
 class _Tiles:
@@ -36,8 +45,7 @@ class _Tiles:
                 tile = query[maps, queries]
                 shape = torch.Size((*tile.shape[:2], key.shape[1]))
                 weights, scores, *spare = (buffer[: shape.numel()].view(shape) for buffer in self._buffers)
-                grid = scores.unflatten(2, (rows.shape[2], columns.shape[2]))
-                torch.add(rows[maps, queries, :, None], columns[maps, queries, None], out=grid)
+                _fill_positions(scores, rows[maps, queries], columns[maps, queries])
                 scores.baddbmm_(tile, key[maps].mT)
                 yield maps, queries, torch.softmax(scores, -1, out=weights), [scores, *spare]
 

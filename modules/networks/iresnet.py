@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from modules.errors import ModelError
+from modules.networks.iresnet_prelu import PReLU
+from modules.networks.iresnet_recompute import recomputed
 
 DEPTHS = {
     "iresnet18": (2, 2, 2, 2),
@@ -43,7 +45,7 @@ class Block(nn.Module):
         super().__init__()
         self.bn1 = nn.BatchNorm2d(inputs)
         self.conv1, self.bn2 = _conv_and_norm(inputs, outputs, 3, 1)
-        self.prelu = nn.PReLU(outputs)
+        self.prelu = PReLU(outputs)
         self.conv2, self.bn3 = _conv_and_norm(outputs, outputs, 3, stride)
         self.downsample = nn.Sequential(*(_conv_and_norm(inputs, outputs, 1, stride) if stride > 1 else ()))
 
@@ -64,16 +66,19 @@ class IResNetTrunk(nn.Module):
     def __init__(self, depths: Sequence[int], widths: Sequence[int]) -> None:
         super().__init__()
         self.conv1, self.bn1 = _conv_and_norm(3, widths[0], 3, 1)
-        self.prelu = nn.PReLU(widths[0])
+        self.prelu = PReLU(widths[0])
         for stage, depth, inputs, outputs in zip(STAGES, depths, (widths[0], *widths), widths, strict=False):
             blocks = [Block(inputs, outputs, 2), *(Block(outputs, outputs, 1) for _ in range(depth - 1))]
             self.add_module(f"layer{stage}", nn.Sequential(*blocks))
 
     def stage(self, stage: int, x: Tensor) -> Tensor:
         """Stage 1 takes the normalised image; the others take the stage before's map."""
-        if stage == 1:
-            x = self.prelu(self.bn1(self.conv1(x)))
-        return self.get_submodule(f"layer{stage}")(x)
+        blocks = self.get_submodule(f"layer{stage}")
+        if stage > 1:
+            return blocks(x)
+        layers = nn.Sequential(self.conv1, self.bn1, self.prelu, blocks)
+        # Stage 1 holds over half of a branch's activations for about a fifth of its arithmetic.
+        return recomputed(layers, x) if self.training else layers(x)
 
     def drop_stages_after(self, last: int) -> None:
         for stage in STAGES[last:]:
@@ -114,7 +119,7 @@ class IResNet(IResNetTrunk):
         wanted = {name: tensor.shape for name, tensor in self.state_dict().items()}
         if misfits := [name for name in wanted | shapes if shapes.get(name) != wanted.get(name)]:
             raise ModelError(
-                f"{path} does not fit the identity branch: {len(misfits)} tensors differ, first {misfits[0]}. "
+                f"{path} does not fit: {misfits[0]} is missing, extra or another shape. "
                 "Set backbone, embedding_size and the data's image_size to those it was trained with."
             )
         self.load_state_dict(found)

@@ -1,4 +1,4 @@
-"""The progressive cross transformer network (Li et al., 2021), and its baseline and multi-task comparisons."""
+"""The progressive cross transformer network (Li et al., 2021), and its two comparisons."""
 
 import copy
 from collections.abc import Sequence

@@ -32,10 +32,7 @@ def probed(network: PCTNetwork, probe: Callable[[Seen], Tensor]) -> Iterator[dic
 
     @torch.no_grad()
     def record(stage: int, attention: CrossAttention, maps: tuple[Tensor, Tensor], epsilon: Tensor) -> None:
-        # Weights that autocast cached here, without gradients, would be reused by the training pass.
-        device = epsilon.device.type
-        with torch.autocast(device, enabled=torch.is_autocast_enabled(device), cache_enabled=False):
-            results[stage] = probe(Seen(attention, *maps, epsilon))
+        results[stage] = probe(Seen(attention, *maps, epsilon))
 
     with ExitStack() as hooks:
         for stage, transformer in network.cross_transformers().items():

@@ -1,0 +1,138 @@
+import itertools
+
+import pytest
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from benchmarks.pct_plain import explicit_epsilon
+from modules.networks import cross_transformer, cross_transformer_attention, cross_transformer_tiles
+from modules.networks.cross_transformer import CrossAttention, CrossTransformer
+from tests.pct_models import awaken
+
+FORMS = ["attend_tiled", "attend_fused", "attend_unrolled"]
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def by_definition(half, own, other):
+    """One query and one key at a time."""
+    _, width, height, columns = own.shape
+    places = list(itertools.product(range(height), range(columns)))
+    size = width // half.heads
+    outputs = []
+    for y, x in places:
+        heads = []
+        for head in range(half.heads):
+            part = slice(head * size, (head + 1) * size)
+            query = half.query(own[:, :, y, x])[:, part]
+            scores, values = [], []
+            for v, u in places:
+                relative = half.rows.table[v - y + height - 1] + half.columns.table[u - x + columns - 1]
+                scores.append((query * (half.key(other[:, :, v, u])[:, part] + relative)).sum(1) / size**0.5)
+                values.append(half.value(own[:, :, v, u])[:, part])
+            heads.append((torch.stack(scores).softmax(0)[..., None] * torch.stack(values)).sum(0))
+        outputs.append(half.output(torch.cat(heads, 1)))
+    return torch.stack(outputs, 2).view(own.shape)
+
+
+def random_maps(batch, width, grid, **kind):
+    torch.manual_seed(0)
+    return [torch.randn(batch, width, *grid, **kind, requires_grad=True) for _ in range(2)]
+
+
+def with_gradients(output, module, maps):
+    cotangent = torch.randn(output.shape, generator=torch.Generator().manual_seed(1)).to(output)
+    names = ["own", "other", *dict(module.named_parameters())]
+    gradients = torch.autograd.grad(output, [*maps, *module.parameters()], cotangent)
+    return {"output": output, **dict(zip(names, gradients, strict=True))}
+
+
+def assert_near(ours, exact, tolerance):
+    del exact["key.bias"]  # zero but for rounding: it shifts all of a query's scores alike
+    for name in exact:
+        assert (ours[name] - exact[name]).norm() < tolerance * exact[name].norm(), name
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("heads", [1, 2, 4])
+def test_each_form_equals_the_definition_in_values_and_gradients(form, heads, monkeypatch):
+    monkeypatch.setattr(cross_transformer, "attend", getattr(cross_transformer_attention, form))
+    # Neither divides its axis, so the last tiles are ragged.
+    monkeypatch.setattr(cross_transformer_tiles, "TILE_QUERIES", 4)
+    monkeypatch.setattr(cross_transformer_tiles, "TILE_SCORES_PER_THREAD", 5 * 4 * 6)
+    monkeypatch.setattr(cross_transformer_attention, "EXPORTED_QUERIES", 4)
+    identity, race = maps = random_maps(3, 12, (2, 3), dtype=torch.float64)
+    module = awaken(CrossTransformer(12, heads, (2, 3))).double()
+    expected = [
+        identity - by_definition(module.identity, identity, race),
+        race - by_definition(module.race, race, identity),
+    ]
+    torch.testing.assert_close(
+        with_gradients(torch.stack(module(*maps)), module, maps),
+        with_gradients(torch.stack(expected), module, maps),
+        rtol=1e-10,
+        atol=1e-10,
+    )
+
+
+def test_the_benchmarks_explicit_attention_equals_the_definition():
+    maps = random_maps(2, 8, (3, 2), dtype=torch.float64)
+    half = awaken(CrossAttention(8, 2, (3, 2))).double()
+    torch.testing.assert_close(explicit_epsilon(half, *maps), by_definition(half, *maps))
+
+
+def test_starts_as_the_identity_map():
+    maps = random_maps(2, 8, (3, 2))
+    torch.testing.assert_close(list(CrossTransformer(8, 2, (3, 2))(*maps)), maps, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0.02), (torch.float16, 0.003)])
+def test_mixed_precision_stays_near_fp32(dtype, tolerance):
+    maps = random_maps(1, 16, (20, 24))
+    half = awaken(CrossAttention(16, 2, (20, 24)))
+    with torch.autocast("cpu", dtype):
+        output = half(*maps)
+    assert output.dtype == dtype
+    exact = with_gradients(explicit_epsilon(half, *maps), half, maps)
+    assert_near(with_gradients(output, half, maps), exact, tolerance)
+
+
+class LargestTensor(TorchDispatchMode):
+    size = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        self.size = max([self.size, *(x.numel() for x in tree_leaves(result) if torch.is_tensor(x))])
+        return result
+
+
+def test_stage_one_never_holds_an_n_by_n_matrix():
+    maps = random_maps(1, 8, (56, 56))
+    half = awaken(CrossAttention(8, 1, (56, 56)))
+    with LargestTensor() as largest:
+        half(*maps).sum().backward()
+    assert 0 < largest.size < 56**4 / 4
+
+
+@pytest.mark.gpu
+@needs_cuda
+@pytest.mark.parametrize(("width", "side"), [(64, 56), (128, 28), (256, 14), (512, 7)])
+@pytest.mark.parametrize("heads", [1, 2, 4])
+@pytest.mark.parametrize("precision", ["32", "16 as on a V100", "16", "bf16"])
+def test_cuda_kernels_match_explicit_attention(width, side, heads, precision, monkeypatch):
+    if precision == "bf16" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        pytest.skip("no native bf16")
+    backends = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.CUDNN_ATTENTION]
+    if precision == "16 as on a V100":
+        monkeypatch.setattr(cross_transformer_attention, "_suits_flash", lambda query: False)
+        backends = backends[:1]
+    maps = random_maps(2, width, (side, side), device="cuda")
+    half = awaken(CrossAttention(width, heads, (side, side))).cuda()
+    dtype, tolerance = {"32": (None, 1e-3), "bf16": (torch.bfloat16, 0.03)}.get(
+        precision, (torch.half, 0.005)
+    )
+    with sdpa_kernel(backends), torch.autocast("cuda", dtype, enabled=dtype is not None):
+        output = half(*maps)
+    exact = with_gradients(explicit_epsilon(half, *maps), half, maps)
+    assert_near(with_gradients(output, half, maps), exact, tolerance)

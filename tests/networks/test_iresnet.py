@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import pytest
+import torch
+
+from modules.errors import ModelError
+from modules.networks.iresnet import DEPTHS, IResNet
+from modules.networks.iresnet_prelu import PReLU
+from tests.pct_models import tiny_pct
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("iresnet18", 24_025_600), ("iresnet34", 34_139_328), ("iresnet50", 43_590_848)]
+)
+def test_has_arcface_torchs_size_and_names(name, parameters):
+    with torch.device("meta"):
+        network = IResNet(DEPTHS[name], (64, 128, 256, 512), 112, 512)
+    assert sum(parameter.numel() for parameter in network.parameters()) == parameters
+    stages = {f"layer{stage}" for stage in (1, 2, 3, 4)}
+    assert set(dict(network.named_children())) == {"conv1", "bn1", "prelu", "bn2", "fc", "features", *stages}
+    assert {"layer2.0.downsample.1.running_var", "layer4.1.bn3.bias"} < set(network.state_dict())
+
+
+def test_prelu_equals_pytorchs_at_zero_too():
+    torch.manual_seed(0)
+    layer = PReLU(3)
+    torch.nn.init.normal_(layer.weight)
+    x, cotangent = torch.randn(2, 3, 4, 5).round(decimals=0).requires_grad_(), torch.randn(2, 3, 4, 5)
+    outputs = layer(x), torch.nn.functional.prelu(x, layer.weight)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(y, (x, layer.weight), cotangent) for y in outputs))
+
+
+def test_an_untrained_deep_network_fits_fp16_in_eval_mode():
+    torch.manual_seed(0)
+    network = IResNet(DEPTHS["iresnet34"], (64, 64, 64, 64), 16, 8).eval()
+    x = torch.randn(2, 3, 16, 16)
+    for stage in (1, 2, 3, 4):
+        x = network.stage(stage, x)
+    assert x.abs().max() < 100
+
+
+def test_initial_weights_start_the_identity_branch(tmp_path):
+    weights = {name: tensor + 1 for name, tensor in tiny_pct().network.identity.state_dict().items()}
+    torch.save(weights, tmp_path / "backbone.pth")
+    model = tiny_pct(initial_weights=str(tmp_path / "backbone.pth"))
+    torch.testing.assert_close(dict(model.network.identity.state_dict()), weights)
+    with pytest.raises(ModelError, match=r"does not fit: layer1\.1\..*Set backbone"):
+        tiny_pct(initial_weights=str(tmp_path / "backbone.pth"), depths=[1, 1, 1, 1])
+
+
+class Touches:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_unusable_initial_weights_are_refused_and_run_no_code(tmp_path):
+    torch.save(Touches(tmp_path / "ran"), tmp_path / "code.pth")
+    torch.save([1, 2], tmp_path / "list.pth")
+    (tmp_path / "empty.pth").touch()
+    causes = {
+        "code": "plain tensors",
+        "empty": "plain tensors",
+        "list": "does not fit",
+        "none": "No such file",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(ModelError, match=cause):
+            tiny_pct(initial_weights=str(tmp_path / f"{name}.pth"))
+    assert not (tmp_path / "ran").exists()
