@@ -1,0 +1,112 @@
+"""The verification and fairness tables."""
+
+from collections.abc import Iterable, Sequence
+
+from lightning_app.reports.entries import (
+    Entry,
+    Figures,
+    figure,
+    lookup,
+    notes_by_entry,
+    out_of,
+    threshold_note,
+    threshold_text,
+    titled,
+)
+from lightning_app.reports.tables import Cell, Table
+
+TITLE = "Verification (%; SER is a ratio)"
+HEADINGS = {
+    "ave": "AVE",
+    "std": "STD (n-1)",
+    "std_population": "STD (n)",
+    "ser": "SER",
+    "auc": "AUC",
+    "eer": "EER*",
+}
+DISPARITIES = {"fdr": "FDR", "inequity_rate": "Inequity rate", "garbe": "GARBE"}
+GROUPINGS = {
+    "first_image": "all impostor pairs, by the first image's group",
+    "same_group": "impostor pairs within one group",
+}
+
+
+def detail_tables(entries: Sequence[Entry]) -> list[Table]:
+    tables = [_shared_threshold(entries)]
+    for entry in entries:
+        tables += [_groups(entry), *_fpr_tables(entry)]
+    return tables
+
+
+def _shared_threshold(entries: Sequence[Entry]) -> Table:
+    rows = [
+        [
+            label,
+            threshold_text(figures["threshold"]),
+            figure(figures, "fmr", digits=3),
+            figure(figures, "fnmr"),
+            *(figure(figures, key, digits=3) for key in DISPARITIES),
+        ]
+        for label, _, _, figures in entries
+    ]
+    notes = notes_by_entry(
+        entries, lambda entry: threshold_note(entry) + _reasons(entry.figures, DISPARITIES)
+    )
+    return Table(
+        titled("One threshold for all groups", entries),
+        ["Test set", "Threshold", "FMR (%)", "FNMR (%)", *DISPARITIES.values()],
+        rows,
+        [*notes, "Equal error rates give FDR 1, inequity rate 1 and GARBE 0."],
+    )
+
+
+def _groups(entry: Entry) -> Table:
+    figures = entry.figures
+    rows = [
+        [
+            name,
+            figure(figures, "groups", name, "accuracy"),
+            figure(figures, "groups", name, "fmr", digits=3),
+            figure(figures, "groups", name, "fnmr"),
+            out_of(group["errors"]["false_matches"], group["impostors"]),
+            out_of(group["errors"]["false_non_matches"], group["genuine"]),
+        ]
+        for name, group in figures["groups"].items()
+    ]
+    return Table(
+        titled(f"{entry.label}: by group (%)", [entry]),
+        ["Group", "Accuracy", "FMR", "FNMR", "False matches", "False non-matches"],
+        rows,
+        [
+            "Accuracy is cross-validated with each group's own thresholds; FMR and FNMR use the shared one.",
+            *_reasons(figures, ["groups."]),
+        ],
+    )
+
+
+def _fpr_tables(entry: Entry) -> list[Table]:
+    figures = entry.figures
+    groupings = {name: targets for name, targets in figures["fpr"].items() if len(figures["groups"]) > 1}
+    if groupings.get("same_group") == groupings.get("first_image"):  # no pair crosses groups, as in RFW
+        groupings.pop("first_image", None)
+    tables = []
+    for grouping, targets in groupings.items():
+        rows: list[list[Cell]] = [
+            [name, *(figure(targets, key, "groups", name, digits=4) for key in targets)]
+            for name in figures["groups"]
+        ]
+        rows.append(["All groups", *(figure(targets, key, "overall", digits=4) for key in targets)])
+        rows.append(["Bias (a ratio)", *(figure(targets, key, "bias", digits=3) for key in targets)])
+        thresholds = (lookup(targets, key, "threshold") for key in targets)
+        rows.append(
+            ["Threshold", *(None if value is None else threshold_text(value) for value in thresholds)]
+        )
+        title = titled(f"{entry.label}: FPR (%) at each global FPR; {GROUPINGS[grouping]}", [entry])
+        tables.append(Table(title, ["Group", *targets], rows, _reasons(figures, [f"fpr.{grouping}."])))
+    return tables
+
+
+def _reasons(figures: Figures, prefixes: Iterable[str]) -> list[str]:
+    starts = tuple(prefixes)
+    reasons = (reason for path, reason in figures["unsupported"].items() if path.startswith(starts))
+    return [f"n/a: {reason}" for reason in dict.fromkeys(reasons)]
