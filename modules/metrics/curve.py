@@ -60,14 +60,8 @@ class Curve:
 
     def threshold(self, cut: int) -> float:
         """Midway between the scores on either side of a cut."""
-        if cut == 0:
-            return float(self.scores[0])
-        low = float(self.scores[cut - 1])
-        if cut == len(self.scores):
-            return math.nextafter(low, math.inf)
-        high = float(self.scores[cut])
-        middle = low / 2 + high / 2
-        return middle if middle > low else high
+        low = self.scores[cut - 1] if cut else -math.inf
+        return threshold_between(low, self.scores[cut] if cut < len(self.scores) else math.inf)
 
     def wrong_way(self, name: str, cure: str) -> list[str]:
         """A warning if negatives outscore positives."""
@@ -76,6 +70,14 @@ class Curve:
         return [
             f"The {name} scores seem to point the wrong way: their AUC is {auc:.2f}%, below chance. {cure}"
         ]
+
+
+def threshold_between(low: float, high: float) -> float:
+    """The midpoint, which rejects `low` and accepts `high`. Infinity stands for no score on that side."""
+    if high == math.inf:
+        return math.nextafter(low, high)
+    middle = low / 2 + high / 2
+    return float(middle if middle > low else high)
 
 
 def percent(errors: int, total: int) -> float | None:

@@ -69,7 +69,7 @@ def checked(table: pd.DataFrame, layout: Layout, name: str = "The score table") 
                     f"{MAX_NAMES[column]}. Merge some, or remove the column."
                 )
             columns[column] = names
-    return pd.DataFrame(columns, index=table.index)
+    return pd.DataFrame(columns, index=table.index, copy=False)
 
 
 def parts(table: pd.DataFrame, column: str, default: str = "all") -> Iterator[tuple[str, np.ndarray]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from modules.errors import ScoreError
-from modules.metrics.curve import Curve
+from modules.metrics.curve import threshold_between
 from modules.metrics.score_table import PAD, VERIFICATION, checked, parts
 
 # The rule of three: with fewer than 3 / rate trials, even no error at all does not show the rate at 95%.
@@ -56,10 +56,11 @@ def threshold_for_target(
         if reason := shortfall(len(scores), target, what):
             raise ScoreError(f"{reason} Use more data or a higher target {rate.upper()}.")
         bounds.append(highest_rejected(sign * scores, target))
-    curve = Curve.of(table)
-    cut = int(curve.scores.searchsorted(sign * max(bounds))) + (sign > 0)
+    scores = sign * table["score"].to_numpy()
+    beyond = np.where(scores > max(bounds), scores, np.inf).min()
+    value = threshold_between(*sorted([sign * max(bounds), sign * beyond]))
     scope = " in every group" if worst_group else ""
-    return Threshold(curve.threshold(cut), f"Set for {rate.upper()} at most {target:g}%{scope}.")
+    return Threshold(value, f"Set for {rate.upper()} at most {target:g}%{scope}.")
 
 
 def _trials(table: pd.DataFrame, rate: str, by_group: bool) -> dict[str, np.ndarray]:
@@ -67,7 +68,7 @@ def _trials(table: pd.DataFrame, rate: str, by_group: bool) -> dict[str, np.ndar
     noun = {"apcer": "attacks", "bpcer": "live samples", "fmr": "impostor pairs"}[rate]
     trials = {}
     for group, rows in parts(table, "group") if by_group else [("", slice(None))]:
-        members = table.iloc[rows]
+        members = table.filter(["label", "score", "attack"]).iloc[rows]
         members = members[members["label"] == (rate == "bpcer")]
         where = f" in group {group!r}" if by_group else ""
         if rate == "apcer" and "attack" in table and len(members):

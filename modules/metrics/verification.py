@@ -38,7 +38,9 @@ def verification_metrics(
 
     The shared threshold is `threshold`, or else is set for `fmr` percent on `dev`, or else on `table` itself.
     """
-    table = checked(table, VERIFICATION, "The test set")
+    table = checked(
+        table.drop(columns=["subject", "subject_b"], errors="ignore"), VERIFICATION, "The test set"
+    )
     curve = Curve.of(table)
     warnings = curve.wrong_way("test", WRONG_WAY_CURE)
     if dev is not None:
@@ -148,7 +150,7 @@ def _fpr_by_grouping(table: pd.DataFrame, unsupported: dict[str, str]) -> dict[s
     score, group = table["score"].to_numpy(), table["group"].array
     return {
         grouping: _fpr_by_target(score[rows], group[rows], f"fpr.{grouping}", unsupported)
-        for grouping, rows in chosen.items()
+        for grouping, rows in zip(chosen, map(np.flatnonzero, chosen.values()), strict=True)
     }
 
 

@@ -1,0 +1,110 @@
+"""Verification metrics and `evaluate` on generated pairs, against the customary loop over thresholds.
+
+Both sides compute ten-fold accuracy, AUC, EER, subgroup FPRs under both impostor groupings, and each group's
+errors at one threshold. The baseline has scikit-learn's ROC curve and NumPy over a grid of 400 thresholds.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measure import hardware, isolated, seconds
+from datamodules.tables import write_table
+from modules.metrics.verification import verification_metrics
+
+SHAPES = {"RFW": (24_000, 4, 10), "BFW": (924_000, 8, 5)}  # pairs, groups, folds
+PEOPLE_PER_GROUP = 100
+
+
+def generated_pairs(pairs: int, groups: int, folds: int) -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    people = groups * PEOPLE_PER_GROUP
+    genuine = random.random(pairs) < 0.3
+    first = random.integers(people, size=pairs)
+    second = np.where(genuine, first, (first + random.integers(1, people, size=pairs)) % people)
+    names = np.array([f"group_{n}" for n in range(groups)])
+    return pd.DataFrame(
+        {
+            "label": genuine.astype(int),
+            "score": random.normal(0.1 + 0.45 * genuine, 0.12).clip(-1, 1),
+            "group": names[first // PEOPLE_PER_GROUP],
+            "group_b": names[second // PEOPLE_PER_GROUP],
+            "fold": first % folds + 1,
+            "subject": first,
+            "subject_b": second,
+        }
+    )
+
+
+def looped_accuracy(cosine: np.ndarray, genuine: np.ndarray, fold: np.ndarray) -> float:
+    """Each fold at the best of 400 distances on the others. The tests use this as their reference too."""
+    distance, thresholds = 2 - 2 * cosine, np.arange(0, 4, 0.01)
+    accuracies = []
+    for held_out in (fold == number for number in np.unique(fold)):
+        others, truth = distance[~held_out], genuine[~held_out]
+        best = thresholds[np.argmax([np.mean((others < threshold) == truth) for threshold in thresholds])]
+        accuracies.append(np.mean((distance[held_out] < best) == genuine[held_out]))
+    return float(100 * np.mean(accuracies))
+
+
+def looped_metrics(table: pd.DataFrame) -> dict:
+    from sklearn.metrics import auc, roc_curve
+
+    accuracies = [
+        looped_accuracy(pairs["score"].to_numpy(), pairs["label"].to_numpy() == 1, pairs["fold"].to_numpy())
+        for _, pairs in table.groupby("group")
+    ]
+    fpr, tpr, _ = roc_curve(table["label"], table["score"])
+    result = {"ave": np.mean(accuracies), "auc": auc(fpr, tpr), "eer": fpr[np.abs(fpr + tpr - 1).argmin()]}
+    impostors, grid = table[table["label"] == 0], 1 - np.arange(0, 4, 0.01) / 2
+    for grouping, pairs in enumerate([impostors, impostors[impostors["group"] == impostors["group_b"]]]):
+        scores = pairs["score"].to_numpy()
+        overall = np.array([np.mean(scores >= threshold) for threshold in grid])
+        for target in (1e-1, 1e-2, 1e-3, 1e-4):
+            threshold = grid[overall <= target].min()
+            result[grouping, target] = (pairs["score"] >= threshold).groupby(pairs["group"]).mean()
+            if (grouping, target) == (0, 1e-3):
+                result["shared"] = (
+                    (table["score"] >= threshold).groupby([table["group"], table["label"]]).mean()
+                )
+    return result
+
+
+def time_metrics(shape: tuple[int, int, int], looped: bool) -> tuple[float, float]:
+    """Seconds, and the mean accuracy."""
+    table, metrics = generated_pairs(*shape), looped_metrics if looped else verification_metrics
+    return seconds(lambda: metrics(table), repeats=5), metrics(table)["ave"]
+
+
+def time_evaluate(shape: tuple[int, int, int]) -> float:
+    """The whole command in a new process, reading and intervals included."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "pairs.csv")
+        write_table(path, generated_pairs(*shape))
+        command = [sys.executable, Path(__file__).parents[1] / "cli.py", "evaluate", "verification", path]
+        return seconds(lambda: subprocess.run(command, check=True, capture_output=True), warmups=0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of each set's pairs to generate")
+    scale = parser.parse_args().scale
+    print(hardware())
+    for name, (pairs, groups, folds) in SHAPES.items():
+        shape = (round(pairs * scale), groups, folds)
+        plain, ours = (isolated(time_metrics, shape, looped) for looped in (True, False))
+        assert np.isclose(plain.value[1], ours.value[1]), "the two disagree on accuracy"
+        print(
+            f"{name}-sized, {shape[0]:,} pairs: loop {plain.value[0]:.3f} s ({plain.peak_gib:.2f} GiB), "
+            f"livefair {ours.value[0]:.3f} s ({ours.peak_gib:.2f} GiB), "
+            f"{plain.value[0] / ours.value[0]:.1f}x; `evaluate` {time_evaluate(shape):.2f} s"
+        )
+
+
+if __name__ == "__main__":
+    main()

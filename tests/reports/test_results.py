@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from lightning_app.reports.results import mean_metrics, results_tables
+from modules.metrics.pad import pad_metrics
+from modules.metrics.verification import verification_metrics
+from tests.metrics.score_tables import random_pad, random_pairs
+
+
+def pad_run(protocol, seed, **facts):
+    figures = pad_metrics(random_pad(seed), random_pad(99))
+    return {
+        "run": f"run{seed}",
+        "task": "liveness",
+        "protocol": protocol,
+        "test_sets": {"set": figures},
+    } | facts
+
+
+def hters(runs):
+    return [run["test_sets"]["set"]["hter"] for run in runs]
+
+
+def test_each_protocol_has_a_row_above_their_mean():
+    runs = [pad_run("ICM-O", 1), pad_run("OCI-M", 2)]
+    table, errors, *_ = results_tables(runs)
+    assert [row[0] for row in table.rows] == ["ICM-O", "OCI-M", "Mean"]
+    assert [row[table.columns.index("HTER")] for row in table.rows] == pytest.approx(
+        [*hters(runs), np.mean(hters(runs))]
+    )
+    assert table.columns[-2:] == ["EER*", "Min HTER*"]
+    assert table.notes[0].startswith("* Target-tuned")
+    assert errors.notes == ["Threshold: The dev set's EER threshold."]
+
+
+def test_folds_get_a_spread_and_count_once_in_the_mean():
+    folds, other = [pad_run(f"OULU-3-{n}", n) for n in (1, 2, 3)], pad_run("OULU-1", 4)
+    family, overall = mean_metrics([other, *folds])
+    mean, spread = np.mean(hters(folds)), np.std(hters(folds), ddof=1)
+    assert (family["name"], family["std"]["hter"]) == ("OULU-3, 3 folds", pytest.approx(spread))
+    assert overall["mean"]["hter"] == pytest.approx((mean + hters([other])[0]) / 2)
+    assert f"{mean:.2f} ± {spread:.2f}" in results_tables(folds)[0].rows[-1]
+
+
+def test_rivals_and_unlike_runs_are_not_averaged():
+    rivals = [pad_run("ICM-O", 1), pad_run("ICM-O", 2)]
+    assert [row[0] for row in results_tables(rivals)[0].rows] == ["run1", "run2"]
+    assert mean_metrics([pad_run("ICM-O", 1), pad_run("OCI-M", 2, synthetic=True)]) == []
+
+
+def test_every_table_carries_the_runs_caveats():
+    run = pad_run("ICM-O", 1, synthetic=True, as_published=True, selected_on="target", scored="frames")
+    run["test_sets"]["set"]["unscored"] = [{"sample": "a", "label": "live", "problem": "no face"}] * 2
+    tables = results_tables([run, pad_run("OCI-M", 2)])
+    for table in tables[:-1]:
+        assert table.title.endswith("[synthetic, as published, selected on the target, frames scored]")
+    assert "[" not in tables[-1].title
+    assert any(note.startswith("ICM-O: Left out") and "2 live" in note for note in tables[0].notes)
+    assert [row[-1] for row in tables[1].rows] == [2, 0]
+
+
+def test_both_impostor_groupings_are_named_where_they_differ():
+    pairs = random_pairs()
+    sets = {"bfw": verification_metrics(pairs), "rfw": verification_metrics(pairs.query("group == group_b"))}
+    tables = results_tables([{"run": "r", "task": "recognition", "protocol": "bupt", "test_sets": sets}])
+    assert [row[:2] for row in tables[0].rows] == [[f"bupt / {name}", sets[name]["ave"]] for name in sets]
+    fpr = [table for table in tables if "FPR" in table.title]
+    assert [("bfw" in table.title, "within one group" in table.title) for table in fpr] == [
+        (True, False),
+        (True, True),
+        (False, True),
+    ]
+    assert fpr[0].rows[0][1] == f"{sets['bfw']['fpr']['first_image']['1e-1']['groups']['A']:.4f}"
+    assert fpr[0].rows[0][-1] is None
+    assert "30,000" in fpr[0].notes[-1]
