@@ -55,7 +55,7 @@ class OwnProtocol(Protocol):
     def _training_pool(self, name: str, whole: Pool) -> Pool:
         if name in self.test:
             return self._split_off(name, whole, "train")
-        # Benchmarks used as sources give their test half too, as in OCIM; what a user marked test stays unseen.
+        # A benchmark gives its test half too, as in OCIM. What a user marked as test stays unseen.
         return _part(name, whole, "", "train", *([] if whole.store.dataset == OWN_DATA else ["test"]))
 
     def _test_pool(self, name: str, whole: Pool) -> Pool:
@@ -68,8 +68,8 @@ class OwnProtocol(Protocol):
         for needed in (split, "test"):
             if not _has_split(whole, needed):
                 raise DataError(
-                    f"{name} is named for both {'training' if name in self.train else 'dev'} and test, but has no "
-                    f"{needed} split. Test on another dataset, or give its labels.csv a split column."
+                    f"{name} is named for both {'training' if name in self.train else 'dev'} and test, but "
+                    f"has no {needed} split. Test on another dataset, or give its labels.csv a split column."
                 )
         return _part(name, whole, split)
 

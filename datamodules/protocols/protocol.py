@@ -53,15 +53,22 @@ def require_classes(pools: Sequence[Pool], role: str, cure: str) -> None:
 
 
 def require_disjoint(first: Sequence[Pool], second: Sequence[Pool], roles: str) -> None:
-    """Pools from one dataset, even under two names, may share no sample, clip or subject."""
+    """Pools from one dataset, even under two names, must not overlap."""
     for a, b in product(first, second):
         source = origin(*a)
-        if a.store.folder.samefile(b.store.folder) or OWN_DATA != source == origin(*b):
-            # An official split may put a person on both sides; any other may not.
-            for column in ("sample", "clip", "subject") if source == OWN_DATA else ("sample",):
-                if column in a.rows and (shared := set(a.rows[column]) & set(b.rows[column]) - {""}):
-                    names = " and ".join(dict.fromkeys([a.store.name, b.store.name]))
-                    raise DataError(
-                        f"The {roles} pools of {names} share the {column} {min(shared)!r}, so the result would "
-                        f"be too good. Keep each {column} on one side, or use separate datasets."
-                    )
+        if not (a.store.folder.samefile(b.store.folder) or OWN_DATA != source == origin(*b)):
+            continue
+        # Only an official split may put a person on both sides.
+        for column in ("sample", "subject", "clip") if source == OWN_DATA else ("sample",):
+            if shared := _values(a.rows, column) & _values(b.rows, column):
+                names = " and ".join(dict.fromkeys([a.store.name, b.store.name]))
+                raise DataError(
+                    f"The {roles} pools of {names} share the {column} {min(shared)!r}, so the result would "
+                    f"be too good. Keep each {column} on one side, or use separate datasets."
+                )
+
+
+def _values(rows: pd.DataFrame, column: str) -> set[str]:
+    if column == "clip":  # different subjects may each have a clip of the same name
+        rows = rows[rows["subject"] == ""]
+    return set(rows[column].unique()) - {""} if column in rows else set()

@@ -52,6 +52,7 @@ def _open(root: Path, selections: Sequence[Selection]) -> list[Pool]:
     for name, whole in wholes.items():
         if origin(*whole) not in (name, OWN_DATA):
             raise DataError(
-                f"{whole.store.folder} holds {origin(*whole)}, not {name}. Rename the folder, and prepare {name}."
+                f"{whole.store.folder} holds {origin(*whole)}, not {name}. "
+                f"Rename the folder, and prepare {name}."
             )
     return [wholes[selection.dataset] for selection in selections]

@@ -27,8 +27,8 @@ def hold_out(pool: Pool) -> tuple[Pool, Pool]:
     store, rows = pool
     if unknown := int((rows["subject"] == "").sum()):
         raise DataError(
-            f"{store.name} has no dev split, and {unknown} of its samples have no subject, so people cannot be "
-            f"held out of it. Give every sample a subject, or {NAME_A_DEV_SET}."
+            f"{store.name} has no dev split, and {unknown} of its samples have no subject, so people "
+            f"cannot be held out of it. Give every sample a subject, or {NAME_A_DEV_SET}."
         )
     usable = rows[rows["crops"] > 0]
     live, attack = (subjects_of(usable[usable["label"] == label]) for label in (LIVE, ATTACK))

@@ -12,6 +12,7 @@ from datamodules.faces.media import VIDEO_SUFFIXES, Media, media_file
 from datamodules.sources.files import suffix, walk
 from datamodules.sources.records import ATTACK, LIVE, FaceHint, Listing, Record, Skipped
 
+UNSPECIFIED = "unspecified"  # the family of an attack that is only known to be one
 Counts = Mapping[str, tuple[int, int]]  # split ("" for the whole set) -> live and attack samples
 
 
@@ -46,8 +47,7 @@ class Layout:
         return self.describe(match, media, hint)
 
     def read(self, source: Path) -> Listing:
-        # Names start with the source's own folders, so that one split's folder can be given alone.
-        above = "/".join(source.absolute().parts[-3:])
+        above = folders_above(source)
 
         def record(relative: str) -> Record:
             path = source / relative
@@ -61,6 +61,11 @@ class Layout:
         require_records(listing, source, self.title, self.example)
         listing.notes += count_notes(listing.records, self.counts, self.title)
         return listing
+
+
+def folders_above(source: Path) -> str:
+    """Names are matched with these in front, so that one split's folder can be given alone."""
+    return "/".join(source.absolute().parts[-3:])
 
 
 def collect(paths: Iterable[str], record_of: Callable[[str], Record]) -> Listing:
@@ -81,13 +86,12 @@ def collect(paths: Iterable[str], record_of: Callable[[str], Record]) -> Listing
 
 def require_records(listing: Listing, source: Path, title: str, example: str) -> None:
     if not listing.records:
-        found = "no file of that kind"
+        found = "none"
         if listing.skipped:
-            found = "files such as {} ({})".format(*listing.skipped[0]).replace(
-                f" (not named like {example})", ""
-            )
+            path, reason = listing.skipped[0]
+            found = f"only others, such as {path}" + ("" if example in reason else f" ({reason})")
         raise DataError(
-            f"{source} does not look like {title}: expected files such as {example}, but found {found}. "
+            f"{source} does not look like {title}: expected {example} and the like, but found {found}. "
             "Give the folder that holds the unpacked dataset."
         )
 
@@ -96,8 +100,8 @@ def count_notes(records: Sequence[Record], counts: Counts, title: str) -> list[s
     """How a copy differs from the known counts."""
     found = Counter((split, record.label) for record in records for split in {"", record.split})
     return [
-        f"{title}{split and f' {split} split'}: found {found[split, LIVE]} live and {found[split, ATTACK]} attack "
-        f"samples; a complete copy has {live} and {attack}."
+        f"{title}{split and f', {split} split'}: found {found[split, LIVE]} live and "
+        f"{found[split, ATTACK]} attack samples; the usual counts are {live} and {attack}."
         for split, (live, attack) in counts.items()
         if (found[split, LIVE], found[split, ATTACK]) != (live, attack)
     ]

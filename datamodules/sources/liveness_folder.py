@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, media_file
 from datamodules.sources.files import find_labels, read_labels, walk
-from datamodules.sources.layout import Unfit, collect, labelled, require_records
+from datamodules.sources.layout import UNSPECIFIED, Unfit, collect, labelled, require_records
 from datamodules.sources.records import Listing, Record
 
 SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
-UNSPECIFIED = "unspecified"  # the family of an attack that is only known to be one
 CLASS_WORDS = {
     "": "live real genuine bonafide authentic",
     UNSPECIFIED: "attack spoof spoofed spoofing fake imposter impostor",
@@ -23,9 +22,15 @@ CLASS_WORDS = {
     "mannequin": "mannequin",
     "partial": "partial",
 }
-FAMILIES = {word: family for family, words in CLASS_WORDS.items() for word in words.split()}
+FAMILIES = {
+    word + ending: family
+    for family, words in CLASS_WORDS.items()
+    for word in words.split()
+    for ending in (("", "s", "attack", "attacks") if family else ("", "s"))
+    if word + ending != "photos"  # a folder of that name may hold any class
+}
 NUMERIC_LABELS = {"1": "", "0": UNSPECIFIED, "1.0": "", "0.0": UNSPECIFIED}
-NO_ATTACK = frozenset({"", "none", "na", "n/a", "nan", "null", "-"})
+NO_VALUE = frozenset({"", "none", "na", "n/a", "nan", "null", "unknown", "-", "?"})
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["dev", "devel", "val", "valid", "validation"], "dev"),
@@ -39,7 +44,8 @@ def read(source: Path) -> Listing:
     unsplit = [record.sample for record in listing.records if not record.split]
     if 0 < len(unsplit) < len(listing.records):
         raise DataError(
-            f"In {source}, some files are marked train, dev or test, but {unsplit[0]} is not. Mark all or none."
+            f"In {source}, some files are marked train, dev or test, but {unsplit[0]} is not. "
+            "Mark all or none."
         )
     if unknown := sum(not record.subject for record in listing.records):
         listing.notes.append(
@@ -49,11 +55,10 @@ def read(source: Path) -> Listing:
     return listing
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _family(word: str) -> str | None:
     """The attack family that a class word stands for: "" if it means live, None if it is no class word."""
-    letters = re.sub(r"[\s_-]", "", word.lower()).removesuffix("s")
-    return FAMILIES.get(letters, FAMILIES.get(letters.removesuffix("attack")))
+    return FAMILIES.get(re.sub(r"[\s_-]", "", word.lower()))
 
 
 def _read_folders(source: Path) -> Listing:
@@ -96,20 +101,22 @@ def _read_table(table: Path) -> Listing:
 
 def _record(folder: Path, row: Mapping[str, str]) -> Record:
     label, kind, split = row["label"], row.get("attack", "").lower(), row.get("split", "").lower()
+    subject = row.get("subject", "")
     attack = NUMERIC_LABELS.get(label, _family(label))
     if attack is None:
         raise Unfit(f"the label {label!r:.40} is not known. Write live or attack")
-    if kind not in NO_ATTACK:
+    if kind not in NO_VALUE:
         family = kind if _family(kind) is None else _family(kind)
         if bool(family) != bool(attack):
             raise Unfit(f"the label {label!r} contradicts the attack type {kind!r:.40}. Correct one of them")
-        attack = family or ""
+        if family and family != UNSPECIFIED:
+            attack = family
     if split and split not in SPLITS:
         raise Unfit(f"the split {split!r:.40} is not known. Write train, dev or test")
     return labelled(
         row["path"],
         media_file(folder / row["path"]),
-        row.get("subject", ""),
+        "" if subject.lower() in NO_VALUE else subject,
         attack,
         group=row.get("group", ""),
         split=SPLITS.get(split, ""),

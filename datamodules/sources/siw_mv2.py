@@ -1,0 +1,55 @@
+"""SiW-Mv2: `Live/*.mov` and `Spoof/<type>/*.mov`. Names do not say who is shown, so subjects are unknown."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from datamodules.faces.media import Media
+from datamodules.sources.files import named, read_lines, walk
+from datamodules.sources.layout import Layout, Unfit, labelled
+from datamodules.sources.records import FaceHint, Listing, Record
+
+# By the first word of the type's folder.
+ATTACKS = {"paper": "print", "silicone": "mask"} | {
+    family: family for family in ("print", "replay", "mannequin", "mask", "makeup", "partial")
+}
+
+
+def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Record:
+    name, species = match[1], match[2] or ""
+    attack = species and ATTACKS.get(species.partition("_")[0])
+    if attack is None:
+        raise Unfit(f"not in the folder of a known attack type: {species}")
+    return labelled(name, media, "", attack, tags={"species": species})
+
+
+LAYOUT = Layout(
+    title="SiW-Mv2",
+    example="Live/Live_1.mov or Spoof/Replay/Replay_1.mov",
+    pattern=r"((?:live|spoof/([^/]+))/[^/]+)",
+    describe=describe,
+    counts={"": (785, 915)},
+)
+
+
+def read(source: Path) -> Listing:
+    listing = LAYOUT.read(source)
+    lists = walk(source, {".txt"})
+    train, test = (
+        {
+            line.lower()
+            for kind in ("live", "all")  # "all" lists the attacks
+            for path in named(lists, f"{split}list_{kind}.txt")[:1]
+            for _, line in read_lines(source / path)
+        }
+        for split in ("train", "test")
+    )
+    splits = dict.fromkeys(train - test, "train") | dict.fromkeys(test - train, "test")
+    listing.records = [
+        replace(record, split=splits.get(record.sample.rpartition("/")[2], "")) for record in listing.records
+    ]
+    if unsplit := sum(not record.split for record in listing.records):
+        listing.notes.append(
+            f"{unsplit} videos have no split: they are not in exactly one of the train and test lists."
+        )
+    return listing
