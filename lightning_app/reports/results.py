@@ -29,7 +29,7 @@ def results_tables(metrics: Sequence[Figures]) -> list[Table]:
     return tables
 
 
-def mean_metrics(metrics: Sequence[Figures]) -> list[dict[str, Any]]:
+def mean_results(metrics: Sequence[Figures]) -> list[dict[str, Any]]:
     """The tables' mean rows, for JSON output. See `means_of`."""
     return [mean for task in TASKS for mean in means_of(_entries(metrics, task))]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lightning_app.reports.results import mean_metrics, results_tables
+from lightning_app.reports.results import mean_results, results_tables
 from modules.metrics.pad import pad_metrics
 from modules.metrics.verification import verification_metrics
 from tests.metrics.score_tables import random_pad, random_pairs
@@ -35,7 +35,7 @@ def test_each_protocol_has_a_row_above_their_mean():
 
 def test_folds_get_a_spread_and_count_once_in_the_mean():
     folds, other = [pad_run(f"OULU-3-{n}", n) for n in (1, 2, 3)], pad_run("OULU-1", 4)
-    family, overall = mean_metrics([other, *folds])
+    family, overall = mean_results([other, *folds])
     mean, spread = np.mean(hters(folds)), np.std(hters(folds), ddof=1)
     assert (family["name"], family["std"]["hter"]) == ("OULU-3, 3 folds", pytest.approx(spread))
     assert overall["mean"]["hter"] == pytest.approx((mean + hters([other])[0]) / 2)
@@ -45,7 +45,7 @@ def test_folds_get_a_spread_and_count_once_in_the_mean():
 def test_rivals_and_unlike_runs_are_not_averaged():
     rivals = [pad_run("ICM-O", 1), pad_run("ICM-O", 2)]
     assert [row[0] for row in results_tables(rivals)[0].rows] == ["run1", "run2"]
-    assert mean_metrics([pad_run("ICM-O", 1), pad_run("OCI-M", 2, synthetic=True)]) == []
+    assert mean_results([pad_run("ICM-O", 1), pad_run("OCI-M", 2, synthetic=True)]) == []
 
 
 def test_every_table_carries_the_runs_caveats():
