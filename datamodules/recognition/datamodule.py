@@ -128,7 +128,7 @@ class RecognitionDataModule(FaceDataModule):
         if rest:
             raise DataError(
                 f"{self.images_per_step} images per optimiser step is not a multiple of the batch size "
-                f"({self.batch_size}) times the devices ({world_size}). Change --data.batch_size or the devices, "
+                f"({self.batch_size}) times the devices ({world_size}). Change --data.batch_size, "
                 f"or set --data.images_per_step {(batches + 1) * self.batch_size * world_size}."
             )
         return batches

@@ -14,7 +14,7 @@ DEV_IMPOSTOR_PAIRS = 200_000  # 20 false matches at an FMR of 0.01%
 
 
 class PossiblePairs:
-    """All genuine, or all impostor, pairs of some faces: numbered, so that they are sampled without a list."""
+    """All genuine, or all impostor, pairs of some faces: numbered so that sampling needs no list."""
 
     def __init__(self, faces: pd.DataFrame, genuine: bool) -> None:
         identities = pd.factorize(faces["identity"])[0]

@@ -68,9 +68,9 @@ def training_and_dev(
     count = max(2, min(most, round(fraction * len(pairable))))
     if len(pairable) < count or len(people) < count + 2:
         raise DataError(
-            f"Only {len(people)} identities with a face are left to train on, {len(pairable)} of them with two "
-            f"or more images. Validation takes {count} of those, and training needs 2 others. Add identities, "
-            "or lower --data.test_fraction or --data.dev_fraction."
+            f"Only {len(people)} identities with a face are left to train on, {len(pairable)} of them with "
+            f"two or more images. Validation takes {count} of those, and training needs 2 others. "
+            "Add identities, or lower --data.test_fraction or --data.dev_fraction."
         )
     is_dev = faces["identity"].isin(_share_of_each_group(pairable, count))
     dev = faces[is_dev].sample(frac=1, random_state=seed).groupby("identity").head(DEV_IMAGES_PER_IDENTITY)

@@ -36,8 +36,8 @@ class VerificationSet(EvaluationSet):
         for label, kind in ((1, "genuine"), (0, "impostor")):
             if not (pairs["label"] == label).any():
                 raise DataError(
-                    f"{name} has no {kind} pair with a face in both images. Verification needs two identities "
-                    "in one group, and two images of one identity."
+                    f"{name} has no {kind} pair with a face in both images. Verification needs two "
+                    "identities in one group, and two images of one identity."
                 )
         used, positions = np.unique(pairs[["a", "b"]].to_numpy().T.ravel(), return_inverse=True)
         self.faces = faces.loc[used].reset_index(drop=True)
@@ -57,7 +57,7 @@ class VerificationSet(EvaluationSet):
             )
 
     def score_table(self, outputs: np.ndarray) -> pd.DataFrame:
-        """Cosines of (len(self), D) embeddings. Groups, folds and subjects are columns where the data has them."""
+        """Cosines of (len(self), D) embeddings. Group, fold and subject columns follow the data."""
         embeddings = outputs.astype(np.float32)
         embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True).clip(min=1e-12)
         scores = np.empty(len(self._pairs), np.float32)
@@ -91,8 +91,8 @@ def verification_set(
     if pairing.pairs_per_group is None:
         pairs = all_pairs(found, pairing.seed)
         notes = [
-            "Every pair of images is scored, across groups too. Impostors then far outnumber genuine pairs and "
-            "folds share identities, so read AUC and error rates rather than accuracy."
+            "Every pair of images is scored, across groups too. Impostors then far outnumber genuine pairs "
+            "and folds share identities, so read AUC and error rates rather than accuracy."
         ]
     else:
         pairs = folded_pairs(found, pairing.pairs_per_group, pairing.folds, pairing.seed)
