@@ -74,7 +74,8 @@ def siw(people=None):
         "Test": (range(91, 166), [300, 299], [157, 157], [300, 300, 298, 250]),
     }
     return [
-        f"{split}/{'live' if kind == 1 else 'spoof'}/{who:03d}/{who:03d}-{camera}-{kind}-{medium}-{session}.mov"
+        f"{split}/{'live' if kind == 1 else 'spoof'}/{who:03d}/"
+        f"{who:03d}-{camera}-{kind}-{medium}-{session}.mov"
         for split, (subjects, *kinds) in totals.items()
         for kind, media in enumerate(kinds, 1)
         for medium, total in enumerate(media, 1)
