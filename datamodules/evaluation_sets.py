@@ -21,7 +21,9 @@ class EvaluationSet(ABC):
         self.stores = [store for store, _ in crops]
         self._store_of = np.repeat(np.arange(len(crops)), [len(numbers) for _, numbers in crops])
         self._crop_of = np.concatenate([numbers for _, numbers in crops])
-        self.unscored: list[dict[str, str]] = []  # samples without a face: their `sample`, `label` and `problem`
+        self.unscored: list[
+            dict[str, str]
+        ] = []  # samples without a face: their `sample`, `label` and `problem`
         self.notes: list[str] = []  # anything else that a reader of this set's results must know
 
     def __len__(self) -> int:

@@ -1,6 +1,7 @@
 """What both DataModules share: loaders that shard themselves and resume where a run stopped."""
 
 import math
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,6 +20,7 @@ from datamodules.training_set import TrainingBatches, TrainingSet
 
 EVALUATION_BATCH_SIZE = 32
 MAX_AUTOMATIC_WORKERS = 6
+WORKER_GRACE_SECONDS = 120
 
 
 class FaceDataModule(LightningDataModule, ABC):
@@ -64,6 +66,25 @@ class FaceDataModule(LightningDataModule, ABC):
     def training_subjects(self) -> dict[str, list[str]]:
         """Who is trained on, by store name."""
 
+    @property
+    def selected_on(self) -> str:
+        """What picks the checkpoint: "dev", "target" or "last epoch"."""
+        return "last epoch"
+
+    @property
+    def scored(self) -> str:
+        """What a row of a score file is: "videos", "frames" or "pairs"."""
+        return "pairs"
+
+    @property
+    def names_test_sets(self) -> bool:
+        """False for a run that is meant for shipping, and holds nothing back for testing."""
+        return True
+
+    def check_prepared(self) -> None:
+        """Raise before training starts if anything that it needs is missing or unusable."""
+        _ = self.training_set, self.dev_set
+
     def accumulation(self, world_size: int) -> int | None:
         """Batches per optimiser step, if the recipe fixes the images per step."""
         return None
@@ -99,7 +120,7 @@ class FaceDataModule(LightningDataModule, ABC):
         return self.trainer
 
     def _position(self) -> tuple[int, int]:
-        return self._trainer.current_epoch, self._trainer.fit_loop.epoch_loop.batch_progress.current.completed
+        return self._trainer.current_epoch, self._trainer.fit_loop.epoch_loop.batch_progress.current.processed
 
     def _evaluation_loader(self, scored: EvaluationSet) -> DataLoader:
         trainer = self._trainer
@@ -121,9 +142,12 @@ class FaceDataModule(LightningDataModule, ABC):
             num_workers=workers,
             pin_memory=on_gpu,
             persistent_workers=persistent and workers > 0,
-            worker_init_fn=_use_one_thread,
+            worker_init_fn=_start_worker,
         )
 
 
-def _use_one_thread(worker: int) -> None:
+def _start_worker(worker: int) -> None:
     cv2.setNumThreads(0)
+    # Schedulers send SIGTERM to every process. A worker that died at once would end the run before it saves.
+    if hasattr(signal, "alarm"):
+        signal.signal(signal.SIGTERM, lambda *_: signal.alarm(WORKER_GRACE_SECONDS))

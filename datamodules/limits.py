@@ -14,7 +14,9 @@ MAX_PICKLE_BYTES = 8192 * MIB
 def check_file_size(path: Path, limit: int) -> None:
     size = path.stat().st_size
     if size > limit:
-        raise DataError(f"{path} is {size / MIB:,.0f} MiB; such a file may have {limit // MIB:,} MiB at most.")
+        raise DataError(
+            f"{path} is {size / MIB:,.0f} MiB; such a file may have {limit // MIB:,} MiB at most."
+        )
 
 
 def check_pixels(width: int, height: int) -> None:

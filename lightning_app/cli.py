@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from datamodules.errors import DataError
-from lightning_app.errors import CommandError
+from lightning_app.errors import CommandError, Preempted
 from modules.errors import ModelError, ScoreError
 
 COMMANDS = {
@@ -25,7 +25,7 @@ COMMANDS = {
     "verify": "decide whether two faces are the same person",
     "doctor": "check torch, the GPUs, data and weights",
 }
-INTERRUPTED = 130
+INTERRUPTED, TERMINATED = 130, 143  # as a shell reports SIGINT and SIGTERM
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,6 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = parser.parse_args(argv[:1] or ["--help"]).command
     try:
         return import_module(f"lightning_app.commands.{command}").main(argv[1:]) or 0
+    except Preempted as stop:
+        print(stop, file=sys.stderr)
+        return TERMINATED
     except (CommandError, DataError, ModelError, ScoreError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from lightning_app.cli import main
+from tests import tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -40,3 +41,29 @@ def real_data():
     if not folder:
         pytest.skip("LIVEFAIR_TEST_DATA does not name a folder of real test data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_root(tmp_path_factory):
+    """Prepared stand-ins for the four OCIM datasets, and `people` for recognition. Do not change them."""
+    root = tmp_path_factory.mktemp("data")
+    tiny.write_root(root)
+    return root
+
+
+@pytest.fixture(scope="session")
+def fas_run(tiny_root, tmp_path_factory):
+    """The folder of a fitted and tested LDCformerFAS. Copy it before changing it."""
+    return _tested_run("fas", tiny_root, tmp_path_factory.mktemp("runs") / "fas", "--trainer.max_epochs", 10)
+
+
+@pytest.fixture(scope="session")
+def fr_run(tiny_root, tmp_path_factory):
+    """The same for PCTFairFR."""
+    return _tested_run("fr", tiny_root, tmp_path_factory.mktemp("runs") / "fr")
+
+
+def _tested_run(task, root, folder, *overrides):
+    assert main(tiny.fit_arguments(task, root, folder, *overrides)) == 0
+    assert main(["test", str(folder), "--trainer.accelerator", "cpu", "--trainer.precision", "32-true"]) == 0
+    return folder

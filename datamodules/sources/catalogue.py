@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from datamodules.sources.records import Listing
 
 Task = Literal["liveness", "recognition"]
-RESEARCH_AGREEMENT = "released under the distributor's signed agreement; read it before any use beyond research"
+RESEARCH_AGREEMENT = (
+    "released under the distributor's signed agreement; read it before any use beyond research"
+)
 NON_COMMERCIAL = "non-commercial research only; no part may be redistributed"
 OWN_DATA = "the user's own data, on the user's own terms"
 

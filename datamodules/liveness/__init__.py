@@ -1,0 +1,1 @@
+"""Anti-spoofing data: the five-class sampler, augmentation and video scores."""

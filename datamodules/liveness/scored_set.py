@@ -1,0 +1,41 @@
+"""Anti-spoofing pools to score."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from datamodules.evaluation_sets import EvaluationSet
+from datamodules.protocols.selection import Pool
+
+COLUMNS = ["sample", "label", "attack", "subject", "group", "dataset"]
+
+
+class LivenessSet(EvaluationSet):
+    """Every stored frame of the pools. A video's score is its frames' mean live probability."""
+
+    def __init__(self, name: str, pools: Sequence[Pool], image_size: int, by_frame: bool) -> None:
+        super().__init__(name, [(store, _crop_numbers(rows)) for store, rows in pools], image_size)
+        samples = pd.concat([rows.assign(dataset=store.name) for store, rows in pools], ignore_index=True)
+        if len(pools) > 1:  # datasets number their subjects alike, and intervals resample by subject
+            samples["subject"] = (samples["dataset"] + "/" + samples["subject"]).where(
+                samples["subject"] != "", ""
+            )
+        has_face = samples["crops"] > 0
+        self.samples = samples[has_face].reset_index(drop=True)
+        self.unscored = samples.loc[~has_face, ["sample", "label", "problem"]].to_dict("records")
+        self._by_frame = by_frame
+
+    def score_table(self, outputs: np.ndarray) -> pd.DataFrame:
+        table, frames = self.samples[COLUMNS], self.samples["crops"].to_numpy()
+        if self._by_frame:
+            table = table.loc[table.index.repeat(frames)].reset_index(drop=True)
+            return table.assign(frame=np.concatenate(self.samples["frames"].tolist()), score=outputs)
+        return table.assign(score=np.add.reduceat(outputs, np.cumsum(frames) - frames) / frames)
+
+
+def _crop_numbers(rows: pd.DataFrame) -> np.ndarray:
+    counts = rows["crops"].to_numpy()
+    return np.repeat(rows["first_crop"].to_numpy() - (np.cumsum(counts) - counts), counts) + np.arange(
+        counts.sum()
+    )

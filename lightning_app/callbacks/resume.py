@@ -1,0 +1,116 @@
+"""Keeps last.ckpt fresh, saves it on SIGTERM, and puts a resumed run back where it stopped."""
+
+import signal
+import threading
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from datamodules.face_data import FaceDataModule
+from lightning_app.callbacks.divergence import DivergenceGuard
+from lightning_app.callbacks.run_folder import RunFolder
+from lightning_app.checkpoints import KEY
+from lightning_app.errors import Preempted
+
+STAGES = ("ready", "started", "processed", "completed")
+
+
+class ResumeCheckpoint(Callback):
+    """Watches no metric: a monitored checkpoint would stop being refreshed once dev stops improving."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        guard: DivergenceGuard,
+        data: FaceDataModule,
+        about: dict[str, Any],
+        seconds: float,
+    ) -> None:
+        self._folder, self._guard, self._data, self._about = folder, guard, data, about
+        self._seconds = seconds
+        self._saved_at = time.monotonic()
+        self._terminated = False
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Lightning's handler stops without saving, and under DDP it broadcasts in the middle of a step.
+        # Lightning puts the original back afterwards.
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
+
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        # Dropout, too, depends on the place in the run alone.
+        place = [self._data.seed, trainer.current_epoch, batch_idx, trainer.global_rank]
+        torch.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
+        trainer.fit_loop.epoch_loop._batches_that_stepped = trainer.global_step  # the loggers' step
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        stepped = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+        # An epoch's last batch, like the run's, is saved after its validation.
+        if stepped and not trainer.is_last_batch and trainer.global_step != trainer.max_steps:
+            self._save_if_due(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        ends = trainer.global_step == trainer.max_steps or trainer.current_epoch + 1 == trainer.max_epochs
+        if ends or trainer.should_stop:
+            self._save(trainer)
+        else:
+            self._save_if_due(trainer)
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        epoch, batches = trainer.current_epoch, trainer.fit_loop.epoch_loop.batch_progress.current.processed
+        if batches >= trainer.num_training_batches:
+            epoch, batches = epoch + 1, 0
+        position = {"epoch": epoch, "draws": batches * self._data.batch_size * trainer.world_size}
+        checkpoint[KEY] = self._about | {"position": position}
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        """Restate the position in Lightning's counters, for this number of devices.
+
+        Lightning has a restart path for each hook that may have saved. All are replaced by one: an epoch that
+        is about to start, with some of its batches done.
+        """
+        position = checkpoint[KEY]["position"]
+        accumulation = trainer.accumulate_grad_batches
+        steps = position["draws"] // (self._data.batch_size * trainer.world_size * accumulation)
+        loop = checkpoint["loops"]["fit_loop"]
+        epochs = dict.fromkeys(STAGES, position["epoch"]) | {"ready": position["epoch"] + 1}
+        loop["epoch_progress"] = {"total": epochs, "current": epochs}
+        batches = loop["epoch_loop.batch_progress"]
+        batches["total"] = dict.fromkeys(STAGES, batches["total"]["processed"])
+        batches["current"] = dict.fromkeys(STAGES, steps * accumulation)
+        batches["is_last_batch"] = False
+        checkpoint["epoch"] = position["epoch"]
+
+    def _save_if_due(self, trainer: Trainer) -> None:
+        """Ranks decide together: saving is collective, and a signal may reach only one of them."""
+        wishes = torch.tensor(
+            [self._terminated, time.monotonic() - self._saved_at >= self._seconds], dtype=torch.int
+        )
+        if trainer.world_size > 1:
+            wishes = trainer.strategy.reduce(wishes.to(trainer.strategy.root_device), reduce_op="sum")
+        terminated, due = wishes.tolist()
+        if terminated or due:
+            self._save(trainer)
+        if terminated:
+            folder = self._folder.run.folder
+            raise Preempted(
+                f"Saved at step {trainer.global_step}. Continue with `livefair fit --resume {folder}`."
+            )
+
+    def _save(self, trainer: Trainer) -> None:
+        self._guard.check_weights(trainer)
+        for logger in trainer.loggers:
+            logger.save()
+        trainer.save_checkpoint(self._folder.run.last_checkpoint, weights_only=False)
+        self._saved_at = time.monotonic()
