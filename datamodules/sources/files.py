@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import unicodedata
 from collections import deque
 from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
@@ -130,7 +131,7 @@ def read_labels(
     rows = read_table(table, ["path", *required])
     folder = table.parent
     on_disk = dict.fromkeys(walk(folder, suffixes))
-    any_case = {path.lower(): path for path in on_disk}
+    any_spelling = {_folded(path): path for path in on_disk}
     lines: dict[str, int] = {}
     skipped = []
     for line, listed in zip(rows.index, rows["path"], strict=True):
@@ -139,10 +140,10 @@ def read_labels(
         except DataError as error:
             raise DataError(f"{table}, line {line}: {error}") from error
         if path not in on_disk and not os.path.isfile(folder / path):  # noqa: PTH113  (never raises)
-            if path.lower() not in any_case:
+            if _folded(path) not in any_spelling:
                 skipped.append(Skipped(path, f"listed in {table.name}, but there is no such file"))
                 continue
-            path = any_case[path.lower()]
+            path = any_spelling[_folded(path)]
         if suffix(path) not in suffixes:
             skipped.append(Skipped(path, "not a supported kind of file"))
         elif lines.setdefault(path, line) != line:
@@ -154,3 +155,8 @@ def read_labels(
         raise DataError(f"{table} lists no file that can be used{example}. Give paths relative to {folder}.")
     skipped += [Skipped(path, f"not listed in {table.name}") for path in on_disk if path not in lines]
     return rows.loc[list(lines.values())].assign(path=list(lines)), skipped
+
+
+def _folded(path: str) -> str:
+    """Equal for names that are one file on macOS, which ignores case and how accents are composed."""
+    return unicodedata.normalize("NFC", path).lower()

@@ -63,6 +63,8 @@ def read(source: Path) -> Listing:
 
 def _read_subjects(path: Path) -> list[int]:
     lines = read_lines(path)
+    if not lines:
+        raise DataError(f"{path} is empty. Restore it, or remove it to get the official subjects.")
     for number, line in lines:
         if not re.fullmatch(r"[0-9]{1,3}", line):
             raise DataError(f"{path}, line {number}: expected a subject number such as 02, not {line!r:.40}.")

@@ -1,9 +1,11 @@
 import shutil
+from importlib.resources import files
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from datamodules.errors import DataError
 from datamodules.protocols.named import PROTOCOLS, named_protocol
@@ -148,3 +150,11 @@ def test_oulus_protocols_accept_no_substitute_for_its_dev_set(tiny, monkeypatch)
     monkeypatch.setattr(Store, "manifest", lambda store: manifest.replace({"split": {"dev": "train"}}))
     with pytest.raises(DataError, match="OULU-1 dev pool of oulu_npu has no attack or live sample"):
         named_protocol("OULU-1").training_pools(tiny)
+
+
+@pytest.mark.parametrize(
+    ("config", "family"), [("oulu", "OULU-"), ("siw", "SiW-"), ("masks", "OS-"), ("padisi", "PADISI-")]
+)
+def test_each_family_has_a_config(config, family):
+    content = yaml.safe_load((files("lightning_app") / f"configs/fas_{config}.yaml").read_text())
+    assert named_protocol(content["data"]["init_args"]["protocol"]).name.startswith(family)

@@ -98,6 +98,13 @@ def test_bad_labels_name_the_line(tmp_path, rows, message):
         read_labels(tmp_path / "labels.csv", ["label"], {".jpg"})
 
 
+def test_accents_match_however_they_are_composed(tmp_path):
+    table = touch(tmp_path, ["e\u0301.jpg"]) / "labels.csv"
+    table.write_text("path,label\n\u00e9.jpg,x\n", encoding="utf-8")
+    rows, skipped = read_labels(table, ["label"], {".jpg"})
+    assert (rows["path"].tolist(), skipped) == (["e\u0301.jpg"], [])
+
+
 def test_labels_are_found_below_extra_nesting_unless_there_are_several(tmp_path):
     assert find_labels(touch(tmp_path, ["a/Labels.CSV"])) == tmp_path / "a/Labels.CSV"
     with pytest.raises(DataError, match="one folder at a time"):

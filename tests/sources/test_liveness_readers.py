@@ -116,7 +116,11 @@ def test_msu_follows_its_subject_lists(tmp_path):
     listing = list_source("msu_mfsd", tmp_path)
     assert {r.subject: r.split for r in listing.records} == {"001": "train", "002": "test", "003": "test"}
     assert len(listing.skipped) == 8
-    for content, message in [("02", "Subject 2 is in both"), ("01\nnine", "line 2: expected a subject")]:
+    for content, message in [
+        ("", "is empty"),
+        ("02", "Subject 2 is in both"),
+        ("01\nnine", "line 2: expected a subject"),
+    ]:
         (tmp_path / "train_sub_list.txt").write_text(content)
         with pytest.raises(DataError, match=message):
             list_source("msu_mfsd", tmp_path)
