@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from datamodules.batches import IdentityBatch
+from modules.face_model import StepOutput
 from modules.pct_fair_fr import PCTFairFR
 
 
@@ -62,5 +63,6 @@ class PlainPCT(PCTFairFR):
             )
         return net.identity.embed(identity), net.race_head(race.mean((2, 3)))
 
-    def training_step(self, batch: IdentityBatch, batch_idx: int) -> Any:
-        return sum(self.loss_terms(batch, *self.outputs(batch.images)).values())
+    def training_step(self, batch: IdentityBatch, batch_idx: int) -> StepOutput:
+        terms = self.loss_terms(batch, *self.outputs(batch.images))
+        return self.weighted_loss(terms, dict.fromkeys(terms, 1.0))

@@ -1,5 +1,6 @@
 """Attention with a 2-D relative position term, in exact forms that never hold the n x n matrix."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,6 @@ from modules.networks.cross_transformer_tiles import TILE_QUERIES, TiledAttentio
 
 KERNEL_ALIGNMENT = 8  # the memory-efficient kernel's, in fp16
 WIDEST_FLASH_HEAD = 192  # that every GPU with flash attention can train
-EXPORTED_QUERIES = 2 * TILE_QUERIES
 
 
 class Scores(NamedTuple):
@@ -25,9 +25,13 @@ class Scores(NamedTuple):
     columns: Tensor
 
     def weights(self, queries: slice) -> Tensor:
-        """The attention weights of a few queries, (B, heads, queries, n), in fp32."""
+        """The attention weights of a few queries, (B, heads, queries, n)."""
         position = self.rows[:, :, queries, :, None] + self.columns[:, :, queries, None]
-        return (self.query[:, :, queries] @ self.key.mT + position.flatten(3)).float().softmax(-1)
+        return (self.query[:, :, queries] @ self.key.mT + position.flatten(3)).softmax(-1)
+
+    def weights_in_chunks(self) -> Iterator[Tensor]:
+        for start in range(0, self.query.shape[2], TILE_QUERIES):
+            yield self.weights(slice(start, start + TILE_QUERIES))
 
     def with_codes(self) -> tuple[Tensor, Tensor]:
         """Queries and keys whose plain product is the score: one-hot key codes pick the position terms."""
@@ -58,13 +62,8 @@ def attend_fused(scores: Scores, value: Tensor) -> Tensor:
 
 
 def attend_unrolled(scores: Scores, value: Tensor) -> Tensor:
-    """For exported graphs: product, softmax, product is the pattern that runtimes fuse.
-
-    The chunks bound the memory of those that do not.
-    """
-    query, key = scores.with_codes()
-    key = key.mT
-    return torch.cat([(chunk @ key).softmax(-1) @ value for chunk in query.split(EXPORTED_QUERIES, 2)], 2)
+    """For exported graphs: runtimes fuse product, mask, softmax, product, and chunks keep the masks small."""
+    return torch.cat([weights @ value for weights in scores.weights_in_chunks()], 2)
 
 
 def _suits_flash(query: Tensor) -> bool:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from modules.checkpoint_file import read_checkpoint_file
 from modules.errors import ModelError
 from modules.networks.iresnet_prelu import PReLU
 from modules.networks.iresnet_recompute import recomputed
@@ -106,15 +107,7 @@ class IResNet(IResNetTrunk):
             return self.features(self.fc(x.to(self.fc.weight.dtype)))
 
     def load_arcface_torch(self, path: Path) -> None:
-        try:
-            weights = torch.load(path, map_location="cpu", weights_only=True)
-        except OSError as error:
-            raise ModelError(f"Cannot read initial_weights {path}: {error.strerror}.") from error
-        except Exception as error:  # torch.load has no error type of its own
-            raise ModelError(
-                f"{path} is not a file of plain tensors. Give arcface_torch's backbone.pth or model.pt."
-            ) from error
-        found = weights if isinstance(weights, dict) else {}
+        found = read_checkpoint_file(path)
         shapes = {name: getattr(tensor, "shape", None) for name, tensor in found.items()}
         wanted = {name: tensor.shape for name, tensor in self.state_dict().items()}
         if misfits := [name for name in wanted | shapes if shapes.get(name) != wanted.get(name)]:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from modules.networks.cross_transformer import CrossAttention
-from modules.networks.cross_transformer_tiles import TILE_QUERIES
 from modules.networks.pct import PCTNetwork
 
 SAMPLED_IMAGES = 4
@@ -44,7 +43,7 @@ def entropy(seen: Seen) -> Tensor:
     """Of a sample of queries, as a share of the most possible: 1 is uniform attention, 0 is a single key."""
     scores = seen.attention.scores(seen.identity[:SAMPLED_IMAGES], seen.race[:SAMPLED_IMAGES])
     positions = scores.key.shape[2]
-    weights = scores.weights(slice(0, None, positions // SAMPLED_QUERIES + 1))
+    weights = scores.weights(slice(0, None, positions // SAMPLED_QUERIES + 1)).float()
     most = weights.new_full((), max(positions, 2)).log()
     return torch.special.entr(weights).sum(-1).mean() / most
 
@@ -57,8 +56,5 @@ def epsilon_ratio(seen: Seen) -> Tensor:
 def received_attention(seen: Seen) -> Tensor:
     """(B, rows, columns): the weight that each place gets, averaged over heads and queries. Sums to 1."""
     scores = seen.attention.scores(seen.identity, seen.race)
-    positions = scores.key.shape[2]
-    total = scores.key.new_zeros(len(scores.key), positions, dtype=torch.float32)
-    for start in range(0, positions, TILE_QUERIES):
-        total += scores.weights(slice(start, start + TILE_QUERIES)).mean(1).sum(1)
-    return (total / positions).unflatten(1, seen.attention.grid)
+    total = torch.stack([weights.float().mean(1).sum(1) for weights in scores.weights_in_chunks()]).sum(0)
+    return (total / total.shape[1]).unflatten(1, seen.attention.grid)

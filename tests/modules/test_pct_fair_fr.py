@@ -17,9 +17,10 @@ VARIANTS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:You are trying to `self.log")
 def test_a_training_pass_equals_the_plain_model_in_gradients_and_running_statistics():
     ours, plain, batch = tiny_pct().double(), tiny_pct(PlainPCT).double(), identity_batch()
-    losses = total_loss(ours, batch), plain.training_step(batch, 0)
+    losses = total_loss(ours, batch), plain.training_step(batch, 0)["loss"]
     torch.testing.assert_close(*losses)
     sum(losses).backward()
     torch.testing.assert_close(*({n: p.grad for n, p in m.named_parameters()} for m in (ours, plain)))

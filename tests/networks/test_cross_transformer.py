@@ -61,7 +61,7 @@ def test_each_form_equals_the_definition_in_values_and_gradients(form, heads, mo
     # Neither divides its axis, so the last tiles are ragged.
     monkeypatch.setattr(cross_transformer_tiles, "TILE_QUERIES", 4)
     monkeypatch.setattr(cross_transformer_tiles, "TILE_SCORES_PER_THREAD", 5 * 4 * 6)
-    monkeypatch.setattr(cross_transformer_attention, "EXPORTED_QUERIES", 4)
+    monkeypatch.setattr(cross_transformer_attention, "TILE_QUERIES", 4)
     identity, race = maps = random_maps(3, 12, (2, 3), dtype=torch.float64)
     module = awaken(CrossTransformer(12, heads, (2, 3))).double()
     expected = [

@@ -62,10 +62,10 @@ def test_unusable_initial_weights_are_refused_and_run_no_code(tmp_path):
     torch.save([1, 2], tmp_path / "list.pth")
     (tmp_path / "empty.pth").touch()
     causes = {
-        "code": "plain tensors",
-        "empty": "plain tensors",
-        "list": "does not fit",
-        "none": "No such file",
+        "code": "more than tensors",
+        "empty": "damaged",
+        "list": "not a checkpoint",
+        "none": "does not exist",
     }
     for name, cause in causes.items():
         with pytest.raises(ModelError, match=cause):
