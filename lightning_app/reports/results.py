@@ -29,6 +29,12 @@ def results_tables(metrics: Sequence[Figures]) -> list[Table]:
     return tables
 
 
+def overview_tables(metrics: Sequence[Figures]) -> list[Table]:
+    """Only the per-protocol table of each task."""
+    found = ((layout, _entries(metrics, task)) for task, layout in TASKS.items())
+    return [_overview(layout.TITLE, layout.HEADINGS, entries) for layout, entries in found if entries]
+
+
 def mean_results(metrics: Sequence[Figures]) -> list[dict[str, Any]]:
     """The tables' mean rows, for JSON output. See `means_of`."""
     return [mean for task in TASKS for mean in means_of(_entries(metrics, task))]

@@ -1,0 +1,121 @@
+"""One self-contained HTML page for runs or a study."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from datamodules.atomic import write_text
+from lightning_app.errors import CommandError
+from lightning_app.reports.entries import caveats
+from lightning_app.reports.sections import MapOptions, Section, comparison_section, run_section
+from lightning_app.reports.tables import Table
+from lightning_app.runs import Run, changed_settings
+from lightning_app.terminal import progress_bar, say
+
+STUDY_FILE = "study.json"
+MAP_POINTS = 400
+MAX_MAPS = 8  # each runs a model, so a large study has them only on request
+
+
+class Study(NamedTuple):
+    title: str
+    tables: list[Table]
+    runs: dict[str, Run]  # by path within the study
+
+
+def write_report(
+    folders: Sequence[Path],
+    out: Path,
+    points: int | None = None,
+    faces: bool = False,
+    root: Path | None = None,
+) -> None:
+    """`folders` are runs and studies. `points` bounds each t-SNE; None picks a bound."""
+    sections, runs, repeats = [], {}, set()
+    for folder in dict.fromkeys(folder.resolve() for folder in folders):
+        if not (folder / STUDY_FILE).is_file():
+            runs[str(folder) if folder.name in runs else folder.name] = Run(folder)
+            continue
+        study = _read_study(folder)
+        prefix = f"{folder.name}/" if len(folders) > 1 else ""
+        tested = {prefix + name: run for name, run in study.runs.items() if run.tested}
+        notes = [f"{name} has no results." for name, run in study.runs.items() if not run.tested]
+        if other_seeds := _other_seeds(tested):
+            notes.append(
+                "Runs that differ only in their seed are all in the tables; the first has a section."
+            )
+        sections.append(Section(study.title, notes=notes, tables=study.tables))
+        runs |= tested
+        repeats |= other_seeds
+    metrics = {name: run.metrics | {"run": name} for name, run in runs.items()}
+    title = (
+        sections[0].title
+        if len(sections) == 1
+        else next(iter(runs))
+        if len(runs) == 1
+        else f"{len(runs)} runs"
+    )
+
+    detailed = [name for name in runs if name not in repeats]
+    notes = ["This page shows faces. Check the dataset's terms before you share it."] if faces else []
+    if points is None and len(detailed) > MAX_MAPS and not faces:
+        points = 0
+        notes.append(
+            f"With over {MAX_MAPS} runs there is no t-SNE. Pass --tsne_points, or report fewer runs."
+        )
+    options = MapOptions(MAP_POINTS if points is None else points, faces, root)
+    details = []
+    with progress_bar("Reporting") as show:
+        for done, name in enumerate(detailed):
+            show(done, len(detailed))
+            details.append(run_section(runs[name], metrics[name], options))
+    if len(runs) > 1:
+        sections.append(comparison_section(list(metrics.values()), details))
+    for section in details:
+        for note in section.notes:
+            say(f"{section.title}: {note}")
+
+    labels = dict.fromkeys(label for run in metrics.values() for label in caveats(run))
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    page = templates.get_template("page.html.jinja")
+    write_text(out, page.render(title=title, labels=labels, notes=notes, sections=sections + details))
+
+
+def _read_study(folder: Path) -> Study:
+    path = folder / STUDY_FILE
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        runs = {name: Run(folder / name) for name in content["runs"]}
+        study = Study(str(content["title"]), [Table(**table) for table in content["tables"]], runs)
+    except (ValueError, KeyError, TypeError) as error:
+        raise CommandError(
+            f"{path} is damaged ({error}). Run `livefair ablate` again to rewrite it."
+        ) from error
+    if outside := [name for name in runs if Path(name).is_absolute() or ".." in Path(name).parts]:
+        raise CommandError(f"{path} names a run outside its folder: {outside[0]!r}.")
+    return study
+
+
+def _other_seeds(runs: dict[str, Run]) -> set[str]:
+    """The runs that repeat an earlier one with another seed."""
+    recipes: list[dict] = []
+    repeats = set()
+    for name, run in runs.items():
+        config = run.config
+        differences = (changed_settings(config, earlier) for earlier in recipes)
+        if any(
+            [key for key in keys if not key.startswith("wandb.")] == ["seed_everything"]
+            for keys in differences
+        ):
+            repeats.add(name)
+        else:
+            recipes.append(config)
+    return repeats

@@ -1,0 +1,118 @@
+"""Plots of scores, group errors and training logs."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lightning_app.reports.drawing import COLOURS, label, new_axes, picture
+from lightning_app.reports.entries import Figures, lookup
+from modules.metrics.curve import Curve
+from modules.metrics.pad import SATURATION
+from modules.metrics.score_table import PAD, Layout
+
+POINTS = 150
+DET_TICKS = (0.001, 0.01, 0.1, 1, 5, 20, 50, 80)
+deviate = np.vectorize(lambda rate: NormalDist().inv_cdf(rate / 100))
+
+
+def rate_names(layout: Layout) -> dict[str, str]:
+    """The keys and names of the false accept and false reject rates."""
+    return (
+        {"apcer_pooled": "APCER pooled", "bpcer": "BPCER"}
+        if layout is PAD
+        else {"fmr": "FMR", "fnmr": "FNMR"}
+    )
+
+
+@picture
+def roc(curves: Mapping[str, Curve], layout: Layout) -> tuple[Figure, str]:
+    accept, reject = rate_names(layout).values()
+    figure, axes = new_axes(f"{accept} (%)", f"100 - {reject} (%)")
+    axes.plot([0, 100], [0, 100], color="#cccccc", linestyle="-", linewidth=0.8)
+    for name, curve in curves.items():
+        false_accepts, false_rejects = _thinned(curve)
+        axes.plot(false_accepts, 100 - false_rejects, label=label(name))
+    axes.legend(loc="lower right")
+    return figure, "ROC: the trade-off at every threshold. The diagonal is chance."
+
+
+@picture
+def det(curves: Mapping[str, Curve], layout: Layout) -> tuple[Figure, str]:
+    figure, axes = new_axes(*(f"{name} (%)" for name in rate_names(layout).values()))
+    finest = 100 / max(max(curve.positives, curve.negatives) for curve in curves.values())
+    ticks = DET_TICKS[min(3, sum(tick <= finest for tick in DET_TICKS[1:])) :]
+    for name, curve in curves.items():
+        axes.plot(*(deviate(rates.clip(ticks[0], 99.9)) for rates in _thinned(curve)), label=label(name))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(deviate(ticks), [f"{tick:g}" for tick in ticks])
+    limits = (deviate(ticks[0]) - 0.1, deviate(ticks[-1]))
+    axes.set(xlim=limits, ylim=limits)
+    axes.grid(linewidth=0.3)
+    axes.legend(loc="upper right")
+    return figure, f"DET: the same on normal-deviate axes. Rates below {ticks[0]:g}% are drawn at the edge."
+
+
+@picture
+def histogram(table: pd.DataFrame, threshold: float, layout: Layout) -> tuple[Figure, str]:
+    values = np.append(table["score"], threshold)
+    if layout is PAD:  # probabilities pile up at 0 and 1
+        values = values.clip(SATURATION, 1 - SATURATION)
+        values = np.log(values / (1 - values))
+    figure, axes = new_axes("Log-odds of live" if layout is PAD else "Cosine", "Share of its class (%)")
+    edges = np.linspace(values.min() - 1e-6, values.max() + 1e-6, 41)
+    for name, rows in ((layout.positive, table["label"]), (layout.negative, ~table["label"])):
+        counts, _ = np.histogram(values[:-1][rows], edges)
+        colour = COLOURS[name == layout.negative]
+        axes.stairs(100 * counts / counts.sum(), edges, fill=True, alpha=0.55, color=colour, label=name)
+    axes.axvline(values[-1], color="black", linestyle="--", linewidth=1, label="threshold")
+    axes.legend()
+    return figure, "Scores. Those at or right of the threshold are accepted."
+
+
+@picture
+def group_errors(figures: Figures, layout: Layout) -> tuple[Figure, str]:
+    groups = figures["groups"]
+    figure = Figure(figsize=(8.4, 1 + 0.28 * len(groups)))
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, (key, name), colour in zip(panels, rate_names(layout).items(), COLOURS[1::-1], strict=True):
+        for row, group in enumerate(groups):
+            if interval := lookup(figures, "intervals", "groups", group, key):
+                axes.hlines(row, *interval, color=colour)
+            if groups[group][key] is not None:
+                axes.plot(groups[group][key], row, "o", color=colour, clip_on=False)
+        axes.axvline(figures[key], color="#999999", linestyle="--", linewidth=1)
+        axes.set(xlabel=f"{name} (%)", xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
+    panels[0].set_yticks(range(len(groups)), [label(group) for group in groups])
+    return figure, "Errors by group at one threshold. Bars are 95% intervals; the dashed line is all groups."
+
+
+@picture
+def training_curves(logs: pd.DataFrame) -> tuple[Figure, str]:
+    """One panel for each `loss/` and `dev/` column."""
+    columns = [name for prefix in ("loss/", "dev/") for name in logs if name.startswith(prefix)]
+    across = min(len(columns), 5)
+    down = -(-len(columns) // across)
+    figure = Figure(figsize=(2.5 * across, 1.9 * down))
+    for position, column in enumerate(columns, 1):
+        axes = figure.add_subplot(down, across, position, title=label(column), xlabel="step")
+        for name, style in ((column, "-"), (column.replace("loss/", "loss_weighted/"), ":")):
+            if name in logs and (style == "-" or name != column):
+                points = logs[["step", name]].dropna()
+                points = points.groupby(np.arange(len(points)) * POINTS // max(len(points), 1)).mean()
+                marker = "." if len(points) < 20 else ""
+                axes.plot(points["step"], points[name], linestyle=style, marker=marker, linewidth=1.2)
+    return figure, "Each loss term, raw (solid) and weighted (dotted), and the dev figures."
+
+
+def _thinned(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
+    """A few hundred points of a curve, closest together where either rate is small."""
+    shares = np.union1d(np.geomspace(1e-6, 1, POINTS), np.linspace(0, 1, POINTS))
+    cuts = np.union1d(
+        curve.rejected.searchsorted(shares * curve.positives),
+        (-curve.accepted).searchsorted(-shares * curve.negatives),
+    )
+    cuts = np.union1d(cuts, (cuts - 1).clip(min=0))  # both ends of a step, so that corners stay square
+    return curve.false_accept_rates[cuts], curve.false_reject_rates[cuts]
