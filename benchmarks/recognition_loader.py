@@ -2,7 +2,7 @@
 
 Reports the time to list a RecordIO file and to open the data, each loader worker's own memory over one epoch,
 and faces per second on one core against torchvision's ImageFolder on the same JPEGs. The default size writes
-about 6 GB to --scratch, and needs twice that while the store is written.
+about 5.5 GB to --scratch, and needs twice that while the store is written.
 """
 
 import argparse
@@ -38,7 +38,7 @@ MB = 1e6
 
 
 def jpegs(count: int) -> list[bytes]:
-    """Smooth noise. Its JPEGs have about 5 KB, as Balancedface's records do."""
+    """Smooth noise. Its JPEGs have about 4 KB; Balancedface's have about 5."""
     generator = np.random.default_rng(0)
     coarse = (generator.integers(256, size=(12, 12, 3), dtype=np.uint8) for _ in range(count))
     images = (

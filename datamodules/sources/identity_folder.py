@@ -1,7 +1,9 @@
 """The user's own faces: `<identity>/` or `<group>/<identity>/` folders, or a labels.csv."""
 
 import posixpath
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from datamodules.errors import DataError
@@ -23,11 +25,14 @@ def _read_table(table: Path) -> Listing:
         Skipped(path, f"no identity in {table.name}") for path in rows["path"][rows["identity"] == ""]
     ]
     rows = rows[rows["identity"] != ""].sort_values("path")
-    spellings: dict[str, str] = {}
+    if rows.empty:
+        raise DataError(f"{table} has an empty identity column. Name the person in each image.")
+    identities = _one_spelling(rows["identity"])
     groups: dict[str, tuple[str, int]] = {}  # by identity, with the line that gave it
-    for line, identity, given in zip(rows.index, rows["identity"], rows.get("group", ()), strict=False):
-        if given:
-            group = spellings.setdefault(given.lower(), given)
+    for line, identity, group in zip(
+        rows.index, identities, _one_spelling(rows.get("group", ())), strict=False
+    ):
+        if group:
             earlier, earlier_line = groups.setdefault(identity, (group, line))
             if earlier != group:
                 raise DataError(
@@ -36,11 +41,22 @@ def _read_table(table: Path) -> Listing:
                 )
     records = [
         Record(path, ImageFile(table.parent / path), identity, group=groups.get(identity, ("",))[0])
-        for path, identity in zip(rows["path"], rows["identity"], strict=True)
+        for path, identity in zip(rows["path"], identities, strict=True)
     ]
-    ungrouped = len(set(rows["identity"]) - set(groups)) if groups else 0
-    notes = [f"{ungrouped:,} identities have no group, and form the group `unknown`."] if ungrouped else []
+    notes = []
+    if groups and (ungrouped := len(set(identities) - set(groups))):
+        notes.append(f"{ungrouped:,} identities have no group, and form the group `unknown`.")
+    if respelt := sorted(set(rows["identity"]) - set(identities)):
+        notes.append(
+            f"Names that differ only in letter case or encoding, such as {respelt[0]}, are one person."
+        )
     return Listing(records, skipped, notes)
+
+
+def _one_spelling(names: Iterable[str]) -> list[str]:
+    """Each name as it is first spelt."""
+    first: dict[str, str] = {}
+    return [first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name) for name in names]
 
 
 def _read_folders(source: Path) -> Listing:
@@ -68,7 +84,7 @@ def _read_folders(source: Path) -> Listing:
         notes.append(f"Read as <group>/<identity>/: {len(groups):,} groups, such as {', '.join(groups[:3])}.")
     if repeated := [name for name, count in groups_of_name.items() if count > 1]:
         notes.append(
-            f"{len(repeated):,} names, such as {repeated[0]}, occur in several groups and are taken as different "
-            f"people. If they are the same, describe the images in a {LABELS_FILE}."
+            f"{len(repeated):,} names, such as {repeated[0]}, occur in several groups and are taken as "
+            f"different people. If they are the same, describe the images in a {LABELS_FILE}."
         )
     return Listing(records, skipped, notes)

@@ -46,6 +46,14 @@ def test_a_table_wins_over_the_folders(tmp_path):
     assert "1 identities have no group" in listing.notes[0]
 
 
+def test_spellings_of_one_name_are_one_person(tmp_path):
+    records, listing = listed(
+        tmp_path, "1.jpg", "2.jpg", labels="path,identity\n1.jpg,Zo\xeb\n2.jpg,ZOE\u0308"
+    )
+    assert [identity for _, identity, _ in records] == ["Zo\xeb"] * 2
+    assert "one person" in listing.notes[0]
+
+
 def test_a_table_needs_no_groups(tmp_path):
     assert listed(tmp_path, "1.jpg", labels="path,identity\n1.jpg,ann")[0] == [("1.jpg", "ann", "")]
 
@@ -56,6 +64,7 @@ def test_a_table_needs_no_groups(tmp_path):
         (["1.jpg"], None, "no folders of images"),
         (["a/b/c/1.jpg", "d/e/f/1.jpg"], None, "nested too deeply"),
         (["1.jpg", "2.jpg"], "path,identity,group\n1.jpg,7,a\n2.jpg,7,b", "lines 2 and 3"),
+        (["1.jpg"], "path,identity\n1.jpg,", "empty identity column"),
         (["1.jpg"], "path,name\n1.jpg,7", "no column named identity"),
         (["1.jpg"], "path,identity\n../1.jpg,7", "not a file inside"),
     ],
