@@ -54,9 +54,11 @@ class RecordImage:
 
 def read_index(path: Path) -> np.ndarray:
     """An .idx file's (key, byte offset) rows, by offset."""
+    # NumPy's integer parser can crash on characters far outside ASCII.
+    text = read_text(path).encode("ascii", "replace")
     try:
         with warnings.catch_warnings(action="ignore"):  # of an empty file
-            rows = np.loadtxt(io.StringIO(read_text(path)), np.int64, comments=None, ndmin=2)
+            rows = np.loadtxt(io.BytesIO(text), np.int64, comments=None, ndmin=2)
     except ValueError as error:
         raise DataError(f"{path} is not a RecordIO index: {error!s:.120}. Unpack it again.") from error
     if rows.shape[1] != 2 or rows.min() < 0:

@@ -75,6 +75,7 @@ def test_a_record_over_the_limit_is_refused(tmp_path):
     [
         ("", "not a RecordIO index"),
         ("1\tx", "not a RecordIO index"),
+        ("1\t\U0010ffff", r"not a RecordIO index.*'\?'"),
         ("1\t0\n2\t0", "repeats"),
         ("1\t4", "framed"),
     ],
