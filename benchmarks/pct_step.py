@@ -1,7 +1,7 @@
 """PCT training through `fit` against explicit attention in fp32: seconds per step and peak memory.
 
 Each contender runs fr_balancedface.yaml on generated JPEGs, on one GPU if there is one, with an optimiser
-step after every batch. At --batch 32 the baseline needs about 16 GiB.
+step after every batch. At --batch 32 the baseline needs roughly 16 GiB.
 """
 
 import argparse

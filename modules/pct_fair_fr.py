@@ -163,9 +163,12 @@ class PCTFairFR(FaceModel):
         )
 
     def on_train_batch_start(self, batch: IdentityBatch, batch_idx: int) -> None:
-        """The rates follow from the epoch alone, so a resumed run has no scheduler to fall out of step."""
-        for group in self.trainer.optimizers[0].param_groups:
+        (optimizer,) = self.trainer.optimizers
+        # The rates follow from the epoch alone, so a resumed run has no scheduler to fall out of step.
+        for group in optimizer.param_groups:
             group["lr"] = self._rate(group["branch"])
+        if batch_idx % self.trainer.accumulate_grad_batches == 0:
+            optimizer.zero_grad()  # Lightning would hold the last step's gradients through the forward pass
 
     def _rate(self, branch: str) -> float:
         initial = self.hparams["race_learning_rate" if branch == "race" else "learning_rate"]

@@ -74,12 +74,12 @@ class IResNetTrunk(nn.Module):
 
     def stage(self, stage: int, x: Tensor) -> Tensor:
         """Stage 1 takes the normalised image; the others take the stage before's map."""
-        blocks = self.get_submodule(f"layer{stage}")
-        if stage > 1:
-            return blocks(x)
-        layers = nn.Sequential(self.conv1, self.bn1, self.prelu, blocks)
-        # Stage 1 holds over half of a branch's activations for about a fifth of its arithmetic.
-        return recomputed(layers, x) if self.training else layers(x)
+        layers = self.get_submodule(f"layer{stage}")
+        if stage == 1:
+            layers = nn.Sequential(self.conv1, self.bn1, self.prelu, layers)
+        # The early stages hold most of the activations. A CPU's heap also fragments around what is kept.
+        recompute = self.training and stage <= (2 if x.device.type == "cpu" else 1)
+        return recomputed(layers, x) if recompute else layers(x)
 
     def drop_stages_after(self, last: int) -> None:
         for stage in STAGES[last:]:

@@ -18,11 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::lightning.fabric.utilities.warn
 
 def fit(model, batches, ckpt_path=None, **options):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    trainer = Trainer(
-        **quiet | {"accelerator": "cpu", "enable_checkpointing": False, "limit_val_batches": 0} | options,
-        devices=1,
-        gradient_clip_val=5,
-    )
+    bare = {"accelerator": "cpu", "devices": 1, "enable_checkpointing": False, "limit_val_batches": 0}
+    trainer = Trainer(**quiet | bare | {"gradient_clip_val": 5} | options)
     trainer.fit(model, DataLoader([identity_batch(6)] * batches, batch_size=None), ckpt_path=ckpt_path)
     return trainer
 
@@ -85,6 +82,13 @@ def test_the_schedule_steps_by_epoch_wherever_a_run_resumes(tmp_path):
         assert resumed.rates == {later: whole.rates[later] for later in range(step + 1, 7)}
     restored = PCTFairFR.load_from_checkpoint(tmp_path / "step=6.ckpt", weights_only=True)
     assert list(restored.network.cross_transformers()) == [4]
+
+
+def test_accumulating_two_equal_batches_is_one_step_on_that_batch():
+    accumulated, single = (tiny_pct(ct_stages=[4]).double() for _ in range(2))
+    fit(accumulated, 4, max_epochs=1, accumulate_grad_batches=2, precision="64-true", gradient_clip_val=None)
+    fit(single, 2, max_epochs=1, precision="64-true", gradient_clip_val=None)
+    torch.testing.assert_close(dict(accumulated.named_parameters()), dict(single.named_parameters()))
 
 
 class ForbidSynchronising(Callback):
