@@ -128,7 +128,7 @@ class PCTFairFR(FaceModel):
         return terms
 
     def training_step(self, batch: IdentityBatch, batch_idx: int) -> StepOutput:
-        interval = self.trainer.log_every_n_steps
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         probes = LOGGED_PROBES if interval and (self.global_step + 1) % interval == 0 else {}
         with ExitStack() as stack:
             found = {
@@ -148,7 +148,7 @@ class PCTFairFR(FaceModel):
             branch = "race" if parameter in race else "identity"
             name = f"{branch}_scores" if parameter in undecayed else branch
             decay = 0.0 if parameter in undecayed else self.hparams["weight_decay"]
-            group = {
+            group: dict[str, Any] = {
                 "name": name,
                 "branch": branch,
                 "lr": self._rate(branch),

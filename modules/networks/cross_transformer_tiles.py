@@ -65,7 +65,7 @@ class TiledAttention(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     @torch.autocast("cpu", enabled=False)
-    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor, ...]:
+    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
         query, key, rows, columns, value = ctx.saved_tensors
         d_output = d_output.contiguous()
         d_query, d_rows, d_columns = map(torch.empty_like, (query, rows, columns))
