@@ -1,0 +1,1 @@
+"""Studies: grids of protocols, variants and seeds, and the tables that they give."""

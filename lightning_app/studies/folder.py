@@ -1,0 +1,95 @@
+"""A study's folder: who may use it, and what is written there."""
+
+import json
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from datamodules.atomic import write_json, write_text
+from lightning_app.errors import CommandError
+from lightning_app.reports.tables import Table
+from lightning_app.runs import changed_settings
+from lightning_app.studies.definition import slug
+
+if TYPE_CHECKING:
+    from lightning_app.studies.plan import Plan
+
+RECORD, SHARED_CONFIG = "record.json", "shared.yaml"
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """`facts` as in `Plan`, the `wandb_id` of the results, and the `costs` measured so far."""
+    path = folder / RECORD
+    if not path.is_file():
+        if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+            raise CommandError(f"{folder} is taken, and is not a study's folder. Choose another with --out.")
+        return {"facts": {}, "wandb_id": secrets.token_hex(8), "costs": {}}
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        return {
+            "facts": dict(record["facts"]),
+            "wandb_id": record["wandb_id"],
+            "costs": dict(record["costs"]),
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        raise CommandError(f"{path} is damaged ({error}). Restore it, or choose another --out.") from error
+
+
+def update_record(folder: Path, **entries: Any) -> None:
+    write_json(folder / RECORD, read_record(folder) | entries)
+
+
+def agreed_facts(plan: "Plan") -> dict[str, Any]:
+    """The folder's facts joined with the plan's. Raises if results made under others would be mixed in."""
+    now = json.loads(json.dumps(plan.facts, default=str))
+    before = read_record(plan.folder)["facts"]
+    if not any(plan.folder.glob("cells/*/run.json")):  # nothing was ever trained under them
+        return now
+    unused = {f"variant {name}" for name in plan.study.variants if not _has_runs(plan, name)}
+    for part in (part for part in now if part in before and part not in unused):
+        if changed := changed_settings(before[part], now[part]):
+            raise CommandError(
+                f"{plan.folder} holds results for which {part} differed, in {', '.join(changed)}. "
+                "Repeat the earlier command, or choose another folder with --out."
+            )
+    return before | now
+
+
+@contextmanager
+def claimed(plan: "Plan") -> Iterator[None]:
+    agreed_facts(plan)  # before anything is created
+    plan.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(plan.folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise CommandError(f"Another `ablate` is using {plan.folder}. Stop it or let it finish.") from None
+    with lock:
+        update_record(plan.folder, facts=agreed_facts(plan))
+        write_text(plan.folder / SHARED_CONFIG, yaml.safe_dump(plan.shared, sort_keys=False))
+        yield
+
+
+def write_results(plan: "Plan", tables: Sequence[Table], by_run: Table) -> None:
+    folder = plan.folder
+    for stale in folder.glob("results_[0-9]*.csv"):
+        stale.unlink()
+    for number, table in enumerate(tables, 1):
+        write_text(folder / ("results.csv" if number == 1 else f"results_{number}.csv"), table.csv())
+    write_text(folder / "results.md", "\n".join(table.markdown() for table in tables))
+    write_text(folder / "results.tex", "\n".join(table.latex() for table in tables))
+    write_text(folder / "runs.csv", by_run.csv())
+    runs = [cell.run.folder.relative_to(folder).as_posix() for cell in plan.cells if not cell.is_auxiliary]
+    write_json(
+        folder / "study.json", {"title": plan.study.title, "tables": list(map(asdict, tables)), "runs": runs}
+    )
+
+
+def _has_runs(plan: "Plan", variant: str) -> bool:
+    """A variant that never started, say for a wrong setting, may be corrected."""
+    return any(plan.folder.glob(f"cells/{slug(variant)}.*/run.json"))

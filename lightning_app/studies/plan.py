@@ -1,0 +1,160 @@
+"""A study with its settings resolved and its data checked, so that a mistake stops it before any training."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import DataError
+from datamodules.face_data import FaceDataModule
+from lightning_app.checkpoints import CLASSES, provenance
+from lightning_app.errors import CommandError
+from lightning_app.runs import affects_learning, changed_settings, flat_settings
+from lightning_app.settings import Settings
+from lightning_app.studies.cells import Cell, grid, options
+from lightning_app.studies.definition import Study, setting_name
+from lightning_app.studies.measures import check_metrics
+from lightning_app.terminal import say
+
+OWN_OPTIONS = {"seed_everything": "--seeds", "trainer.devices": "--devices_per_cell"}
+INCIDENTAL = (
+    "trainer.accelerator",
+    "trainer.enable_progress_bar",
+    "trainer.log_every_n_steps",
+    "seed_everything",
+)
+EVALUATION = ("data.select_on", "data.score_by")
+
+
+@dataclass
+class Plan:
+    study: Study
+    task: str
+    folder: Path
+    shared: dict[str, Any]  # the whole config that the cells' own settings are laid over
+    departures: list[str]  # the settings in which that differs from the study's own config
+    cells: list[Cell]
+    test_sets: dict[Cell, list[str]] = field(default_factory=dict)
+    problems: dict[Cell, str] = field(default_factory=dict)  # why a cell has no result
+    # What results depend on, in parts that a folder's earlier results must agree with.
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def finished(self, cell: Cell) -> bool:
+        """A test set that was prepared since, such as BFW, is still to be scored."""
+        if cell.is_auxiliary or not cell.trained:
+            return cell.trained
+        return cell.run.tested and cell.run.metrics["test_sets"].keys() >= set(self.test_sets.get(cell, ()))
+
+    def state(self, cell: Cell) -> str:
+        if self.finished(cell):
+            return "finished"
+        return "failed" if cell in self.problems else "started" if cell.run.exists else "waiting"
+
+
+def plan_study(study: Study, overrides: Sequence[str], folder: Path, devices: int) -> Plan:
+    """`overrides` are `fit`'s options, for every cell."""
+    recipe = Settings("ablate", ["--config", str(study.config)]).resolved
+    task = next(
+        (name for name in CLASSES if CLASSES[name]["data"] == recipe["data"]["class_path"]), "liveness"
+    )
+    check_metrics(study, task)
+    if task != "liveness" and "--as_published" in overrides:
+        raise CommandError("--as_published is for LDCformer. PCT is always tested as its paper does.")
+    shared = Settings("ablate", overrides, recipe).resolved if overrides else json.loads(json.dumps(recipe))
+    if task == "liveness" and shared["data"]["init_args"].get("train") and study.protocols:
+        named = {name: folds for name, folds in study.protocols.items() if _are_named(folds)}
+        if len(named) == len(study.protocols):
+            say(f"The data in data.train takes the place of {', '.join(named)}.")
+            study = replace(study, protocols={})
+    shared["trainer"]["devices"], recipe["trainer"]["devices"] = devices, 1
+    shared["wandb"]["group"] = shared["wandb"]["group"] or folder.name
+    departures = [
+        name for name in changed_settings(recipe, shared) if _matters(name) and name not in EVALUATION
+    ]
+    plan = Plan(study, task, folder, shared, departures, grid(study, shared, folder))
+    _check_overrides(overrides, [cell for cell in plan.cells if not cell.is_auxiliary])
+    plan.facts["the shared settings"] = {name: one for name, one in flat_settings(shared) if _matters(name)}
+    _check_cells(plan)
+    return plan
+
+
+def _are_named(folds: dict[str, dict[str, Any]]) -> bool:
+    return all(settings == {"data.protocol": fold} for fold, settings in folds.items())
+
+
+def _matters(name: str) -> bool:
+    return name not in INCIDENTAL and affects_learning(name, (name,) if name.startswith("trainer.") else ())
+
+
+def _check_overrides(overrides: Sequence[str], cells: Sequence[Cell]) -> None:
+    for name in (setting_name(word.partition("=")[0]) for word in overrides if word.startswith("--")):
+        if name in OWN_OPTIONS:
+            raise CommandError(f"In a study, --{name} is chosen with {OWN_OPTIONS[name]}.")
+        setters = [cell for cell in cells if name in cell.settings]
+        if len(setters) == len(cells):
+            raise CommandError(
+                f"--{name} would have no effect: every cell sets it. Write a study of your own."
+            )
+        if setters:
+            variants = ", ".join(dict.fromkeys(cell.variant for cell in setters))
+            say(f"--{name} does not reach the cells that set it themselves, of {variants}.")
+
+
+def _check_cells(plan: Plan) -> None:
+    """Parses each variant and opens each choice of data once; parsing every cell would take minutes."""
+    parsed: set[str] = set()
+    first_with_data: dict[str, Cell] = {}
+    for cell in (cell for cell in plan.cells if not cell.is_auxiliary):
+        data_settings = {name: value for name, value in cell.settings.items() if name.startswith("data.")}
+        first = first_with_data.setdefault(json.dumps([cell.fold, data_settings], default=str), cell)
+        if first is cell or cell.variant not in parsed:
+            try:
+                settings = Settings("ablate", options(cell.settings), plan.shared)
+            except CommandError as error:
+                raise CommandError(f"In cell {cell.name}: {error}") from error
+            parsed.add(cell.variant)
+            if first is cell:
+                _check_data(plan, cell, settings)
+        variant = plan.study.variants[cell.variant]
+        plan.facts[f"variant {cell.variant}"] = variant.settings | {
+            "fixed_auxiliary": variant.fixed_auxiliary
+        }
+        if cell.protocol:
+            plan.facts[f"protocol {cell.fold}"] = plan.study.protocols[cell.protocol][cell.fold]
+        if first in plan.problems:
+            plan.problems |= dict.fromkeys(filter(None, (cell, cell.needs)), plan.problems[first])
+        else:
+            plan.test_sets[cell] = plan.test_sets[first]
+
+
+def _check_data(plan: Plan, cell: Cell, settings: Settings) -> None:
+    try:
+        data = settings.build_data()
+        data.check_prepared()
+        plan.test_sets[cell] = [scored.name for scored in data.test_sets]
+    except DataError as error:
+        plan.problems[cell] = str(error)
+        return
+    if not data.test_sets:
+        raise CommandError(f"Cell {cell.name} has no test set. Name one with --data.test '[NAME]'.")
+    own = {name: value for name, value in cell.settings.items() if name.startswith("data.")}
+    place = " ".join(
+        [data.protocol_name, *options(own)] if own.keys() - {"data.protocol"} else [data.protocol_name]
+    )
+    plan.facts[f"the training data of {place}"] = _training_facts(data)
+    for scored in data.test_sets:
+        synthetic = any(store.synthetic for store in scored.stores)
+        plan.facts[f"the test set {scored.name} of {place}"] = {"images": len(scored), "synthetic": synthetic}
+
+
+def _training_facts(data: FaceDataModule) -> dict[str, Any]:
+    about = provenance({}, data)
+    subjects = hashlib.sha256(json.dumps(about["training_subjects"]).encode()).hexdigest()
+    return {
+        "subjects": subjects,
+        "samples": about["draws_per_epoch"],
+        "crop": about["crop"],
+        **about["datasets"],
+    }
