@@ -10,6 +10,7 @@ from typing import NamedTuple, ParamSpec
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from lightning_app.reports.tables import cell_text
 
@@ -26,7 +27,7 @@ STYLE = {
     "legend.fontsize": 8,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.cycler(linestyle=["-", "--", ":"]) * matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"]) * cycler(color=COLOURS),
     "figure.figsize": (4.2, 3.3),
     "figure.constrained_layout.use": True,
 }

@@ -46,15 +46,17 @@ def entries_of(metrics: Sequence[Figures]) -> list[Entry]:
     key = "protocol" if len(set(protocols)) == len(protocols) else "run"
     entries = []
     for run in metrics:
+        plain = run["task"] == "liveness" and len(run["test_sets"]) == 1 and key in run
         for name, figures in run["test_sets"].items():
-            plain = (
-                run["task"] == "liveness"
-                and len(run["test_sets"]) == 1
-                and run.get(key) not in (None, "custom")
-            )
             label = run[key] if plain else " / ".join(filter(None, [run.get(key), name]))
             entries.append(Entry(label, run, name, figures))
     return entries
+
+
+def label_heading(entries: Sequence[Entry]) -> str:
+    """The heading of the column that holds these entries' labels."""
+    by_protocol = all(entry.label.startswith(entry.run.get("protocol", "")) for entry in entries)
+    return "Test set" if "protocol" not in entries[0].run else "Protocol" if by_protocol else "Run"
 
 
 def caveats(run: Figures) -> list[str]:

@@ -7,6 +7,7 @@ from lightning_app.reports.entries import (
     Entry,
     Figures,
     figure,
+    label_heading,
     notes_by_entry,
     out_of,
     threshold_note,
@@ -38,7 +39,7 @@ def detail_tables(entries: Sequence[Entry]) -> list[Table]:
 
 
 def _errors(entries: Sequence[Entry]) -> Table:
-    columns = ["Protocol", "Test set", "Threshold", *COUNTS, "No face"]
+    columns = [label_heading(entries), "Test set", "Threshold", *COUNTS, "No face"]
     rows = [
         [
             label,
@@ -62,8 +63,11 @@ def _attack_types(entries: Sequence[Entry]) -> Table:
         for label, _, _, figures in entries
         for name, count in figures["errors"]["by_attack"].items()
     ]
-    first = "Protocol" if "protocol" in entries[0].run else "Test set"
-    return Table(titled("APCER by attack type (%)", entries), [first, "Attack", "APCER", "Accepted"], rows)
+    return Table(
+        titled("APCER by attack type (%)", entries),
+        [label_heading(entries), "Attack", "APCER", "Accepted"],
+        rows,
+    )
 
 
 def _groups(entry: Entry) -> Table:

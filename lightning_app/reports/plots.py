@@ -67,8 +67,10 @@ def histogram(table: pd.DataFrame, threshold: float, layout: Layout) -> tuple[Fi
         counts, _ = np.histogram(values[:-1][rows], edges)
         colour = COLOURS[name == layout.negative]
         axes.stairs(100 * counts / counts.sum(), edges, fill=True, alpha=0.55, color=colour, label=name)
+    axes.locator_params(axis="x", nbins=6)
     axes.axvline(values[-1], color="black", linestyle="--", linewidth=1, label="threshold")
-    axes.legend()
+    axes.margins(y=0.15)
+    axes.legend(loc="upper center", ncols=3, framealpha=1)
     return figure, "Scores. Those at or right of the threshold are accepted."
 
 
@@ -86,25 +88,30 @@ def group_errors(figures: Figures, layout: Layout) -> tuple[Figure, str]:
         axes.axvline(figures[key], color="#999999", linestyle="--", linewidth=1)
         axes.set(xlabel=f"{name} (%)", xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
     panels[0].set_yticks(range(len(groups)), [label(group) for group in groups])
-    return figure, "Errors by group at one threshold. Bars are 95% intervals; the dashed line is all groups."
+    return figure, "Errors by group, with 95% intervals where the subjects suffice. Dashed: all groups."
 
 
 @picture
 def training_curves(logs: pd.DataFrame) -> tuple[Figure, str]:
-    """One panel for each `loss/` and `dev/` column."""
-    columns = [name for prefix in ("loss/", "dev/") for name in logs if name.startswith(prefix)]
-    across = min(len(columns), 5)
-    down = -(-len(columns) // across)
-    figure = Figure(figsize=(2.5 * across, 1.9 * down))
-    for position, column in enumerate(columns, 1):
-        axes = figure.add_subplot(down, across, position, title=label(column), xlabel="step")
-        for name, style in ((column, "-"), (column.replace("loss/", "loss_weighted/"), ":")):
-            if name in logs and (style == "-" or name != column):
-                points = logs[["step", name]].dropna()
-                points = points.groupby(np.arange(len(points)) * POINTS // max(len(points), 1)).mean()
-                marker = "." if len(points) < 20 else ""
-                axes.plot(points["step"], points[name], linestyle=style, marker=marker, linewidth=1.2)
-    return figure, "Each loss term, raw (solid) and weighted (dotted), and the dev figures."
+    """A panel for each `loss/` column, one for all weighted terms, and one for each `dev/` column."""
+    panels = {name: [name] for name in logs if name.startswith("loss/")}
+    panels["weighted terms"] = [name for name in logs if name.startswith("loss_weighted/")]
+    panels |= {name: [name] for name in logs if name.startswith("dev/")}
+    across = len(panels) if len(panels) <= 6 else 5
+    down = -(-len(panels) // across)
+    figure = Figure(figsize=(2.6 * across, 1.9 * down))
+    for position, (title, columns) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(down, across, position, title=label(title), xlabel="step")
+        for name in columns:
+            points = logs[["step", name]].dropna()
+            points = points.groupby(np.arange(len(points)) * POINTS // max(len(points), 1)).mean()
+            marker, term = "." if len(points) < 20 else "", label(name.partition("/")[2])
+            axes.plot(points["step"], points[name], marker=marker, linewidth=1.2, label=term)
+        if len(columns) > 1:
+            axes.set_ymargin(0.5)
+            axes.set_ylim(bottom=0)
+            axes.legend(loc="upper right", ncols=3, handlelength=1, columnspacing=0.8, fontsize=7)
+    return figure, "Each loss term before weighting, the terms as they enter the total, and the dev figures."
 
 
 def _thinned(curve: Curve) -> tuple[np.ndarray, np.ndarray]:

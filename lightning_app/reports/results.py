@@ -11,6 +11,7 @@ from lightning_app.reports.entries import (
     entries_of,
     figure,
     general_notes,
+    label_heading,
     notes_by_entry,
     titled,
 )
@@ -46,7 +47,7 @@ def _entries(metrics: Sequence[Figures], task: str) -> list[Entry]:
 
 def _overview(title: str, headings: Mapping[str, str], entries: Sequence[Entry]) -> Table:
     keys = [key for key in headings if any(key in entry.figures for entry in entries)]
-    columns = ["Protocol", *(headings[key] for key in keys)]
+    columns = [label_heading(entries), *(headings[key] for key in keys)]
     rows: list[list[Cell]] = [
         [entry.label, *(figure(entry.figures, key) for key in keys)] for entry in entries
     ]

@@ -22,6 +22,9 @@ class Bootstrap:
     An impostor pair of two known subjects counts once for each way of pairing their draws.
     """
 
+    _unit: np.ndarray  # what is drawn, for each row
+    _partner: np.ndarray | None
+
     def __init__(self, table: pd.DataFrame) -> None:
         self.replicates = int(np.clip(ROW_BUDGET // len(table), FEWEST_REPLICATES, REPLICATES))
         self.by_subject = "subject" in table
@@ -36,7 +39,7 @@ class Bootstrap:
         caution = "" if self.by_subject else " No subjects are named, so they are too narrow if people recur."
         return (
             f"Brackets are 95% intervals from {self.replicates:,} resamples of the {self.units:,} {what}, "
-            f"with thresholds held fixed.{caution}"
+            f"with thresholds held fixed; a rate of 0% or 100% has the binomial bound.{caution}"
         )
 
     def units_among(self, rows: np.ndarray) -> int:

@@ -46,10 +46,11 @@ def verification_intervals(table: pd.DataFrame, metrics: Mapping[str, Any]) -> d
     table = checked(table, VERIFICATION)
     genuine = table["label"].to_numpy()
     wrong = (table["score"].to_numpy() >= metrics["threshold"]) != genuine
-    classes = {}
+    classes: dict[tuple[str, str], np.ndarray] = {}
     for group, rows in parts(table, "group"):
         classes |= {(group, "fmr"): rows[~genuine[rows]], (group, "fnmr"): rows[genuine[rows]]}
-    folds, correct = {}, np.zeros(len(table), dtype=bool)
+    folds: dict[tuple[str, int], np.ndarray] = {}
+    correct = np.zeros(len(table), dtype=bool)
     for group, decided in fold_decisions(table).items():
         if not isinstance(decided, str):
             correct[decided.rows] = decided.correct
