@@ -79,9 +79,10 @@ class Mtcnn(Detector):
 
 
 class YuNet(Detector):
-    def __init__(self) -> None:
+    def __init__(self, weights: Path | None = None) -> None:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
-        self._network = cv2.FaceDetectorYN.create(str(yunet_weights()), "", (320, 320), score_threshold=0.6)
+        path = yunet_weights(weights)
+        self._network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), score_threshold=0.6)
 
     def _detect(self, image: np.ndarray) -> list[Face]:
         self._network.setInputSize((image.shape[1], image.shape[0]))
@@ -96,14 +97,14 @@ DETECTORS: dict[str, type[Detector]] = {"mtcnn": Mtcnn, "yunet": YuNet}
 
 
 @cache
-def shared_detector(name: DetectorName) -> Detector:
+def shared_detector(name: DetectorName, *weights: Path) -> Detector:
     """This process's detector. It is not for use from several threads at once."""
-    return DETECTORS[name]()
+    return DETECTORS[name](*weights)
 
 
-def yunet_weights() -> Path:
-    """The file that LIVEFAIR_YUNET names, or else a download from Hugging Face; checksummed either way."""
-    if given := os.environ.get(YUNET_VARIABLE):
+def yunet_weights(shipped: Path | None = None) -> Path:
+    """An exported model's copy, the file that LIVEFAIR_YUNET names, or else a download; all checksummed."""
+    if given := shipped or os.environ.get(YUNET_VARIABLE):
         path = Path(given)
     else:
         from huggingface_hub import hf_hub_download

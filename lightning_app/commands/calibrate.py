@@ -1,0 +1,58 @@
+"""`calibrate`: set an exported model's threshold for a target error rate."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from lightning_app.inference.options import add_runtime_options
+from lightning_app.terminal import print_json
+
+RATES = {
+    "apcer": "attacks accepted, of the worst attack type",
+    "bpcer": "live faces rejected",
+    "fmr": "pairs of different people matched",
+}
+
+
+def main(argv: list[str]) -> None:
+    options = _parser().parse_args(argv)
+    from lightning_app.inference.calibration import calibrate
+    from lightning_app.inference.model_card import error_tables
+    from lightning_app.inference.model_folder import open_model
+    from lightning_app.reports.tables import print_tables
+
+    [rate] = [name for name in RATES if getattr(options, name) is not None]
+    model = open_model(options.model)
+    about, previous = model.about, model.about.threshold
+    measurements = calibrate(
+        model,
+        options.prepared,
+        rate,  # type: ignore[arg-type]
+        getattr(options, rate),
+        worst_group=options.worst_group,
+        runtime=options.runtime,
+        precision=options.precision,
+    )
+    if options.json:
+        threshold = {"threshold": about.threshold, "threshold_source": about.threshold_source}
+        print_json(threshold | {"previous_threshold": previous, "measurements": measurements})
+    else:
+        print_tables(error_tables(replace(about, measurements=measurements)))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="livefair calibrate",
+        description="Set a model's threshold so that an error rate on your data stays within a target.",
+    )
+    parser.add_argument("model", type=Path, metavar="MODEL", help="an exported model; it is updated")
+    parser.add_argument(
+        "prepared", type=Path, metavar="PREPARED", help="a prepared dataset of people it was not trained on"
+    )
+    target = parser.add_mutually_exclusive_group(required=True)
+    for rate, meaning in RATES.items():
+        target.add_argument(f"--{rate}", type=float, metavar="PERCENT", help=meaning)
+    parser.add_argument("--worst_group", action="store_true", help="meet the target in every group")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    add_runtime_options(parser)
+    return parser

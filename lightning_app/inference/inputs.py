@@ -1,0 +1,79 @@
+"""From what users hand over to frames."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from datamodules.errors import DataError
+from datamodules.faces.images import upright_rgb
+from datamodules.faces.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frame, VideoFile, media_file
+from datamodules.limits import check_pixels
+from datamodules.sources.files import walk
+
+Input = str | os.PathLike[str] | Image.Image | np.ndarray
+# In a folder these get an outcome too, if only "unreadable", so that no picture is passed over unseen.
+OTHER_MEDIA = frozenset({".jfif", ".gif", ".heic", ".heif", ".avif", ".3gp", ".mpg", ".mpeg", ".wmv"})
+
+
+def expanded(inputs: Input | Iterable[Input]) -> Iterator[Input]:
+    """The inputs, with each folder's images and videos in its place. A folder that gives none stays."""
+    for source in [inputs] if isinstance(inputs, str | os.PathLike | Image.Image | np.ndarray) else inputs:
+        if isinstance(source, str | os.PathLike) and source and os.path.isdir(source):  # noqa: PTH112
+            try:
+                names = _media_in(Path(source))
+            except DataError:
+                names = []
+            yield from (Path(source) / name for name in names) if names else [source]
+        else:
+            yield source
+
+
+def name_of(source: Input) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fsencode(source).decode(errors="backslashreplace")
+    return "<array>" if isinstance(source, np.ndarray) else "<image>"
+
+
+def frames_of(source: Input, count: int | None) -> Iterator[Frame]:
+    """`count` evenly spaced frames, or with None all of them. Raises `DataError` with the cause."""
+    if isinstance(source, np.ndarray):
+        yield Frame(0, _checked(source))
+    elif isinstance(source, Image.Image):
+        try:
+            image = upright_rgb(source)
+        except (OSError, ValueError, SyntaxError) as error:  # Pillow decodes only now
+            raise DataError(f"unreadable image: {error}") from error
+        yield Frame(0, image)
+    elif isinstance(source, str | os.PathLike):
+        yield from _file_frames(Path(source), count)
+    else:
+        raise DataError(f"a {type(source).__name__} is not a path, a PIL image or an RGB array")
+
+
+def _file_frames(path: Path, count: int | None) -> Iterable[Frame]:
+    if path.is_dir():
+        raise DataError("a folder, not one file" if _media_in(path) else "a folder without images or videos")
+    if not path.is_file():
+        raise DataError("not a regular file" if path.exists() else "no such file")
+    media = media_file(path)
+    if count is None and isinstance(media, VideoFile):
+        from datamodules.faces.video import every_frame
+
+        return every_frame(path)
+    return media.frames(count or 1)
+
+
+def _media_in(folder: Path) -> list[str]:
+    return walk(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES | OTHER_MEDIA)
+
+
+def _checked(array: np.ndarray) -> np.ndarray:
+    """Floats are refused: their range would be a guess, and a wrong one changes the score."""
+    shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
+    if array.dtype != np.uint8 or not shaped or not array.size:
+        raise DataError(f"an array must be uint8 RGB of shape (H, W, 3), not {array.dtype} {array.shape}")
+    check_pixels(array.shape[1], array.shape[0])
+    return np.ascontiguousarray(array) if array.shape[2:] == (3,) else upright_rgb(Image.fromarray(array))

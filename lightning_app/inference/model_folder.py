@@ -1,0 +1,148 @@
+"""An exported model's folder: its files, and replacing it whole."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from datamodules.atomic import write_json
+from datamodules.faces.crop_settings import CropSettings
+from datamodules.limits import MIB, check_file_size, check_format_version
+from datamodules.sources.catalogue import Task
+from modules.errors import ModelError
+
+FORMAT = "livefair model"
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "model.json"
+CARD_FILE = "README.md"
+WEIGHTS_FILE = "weights.safetensors"
+GRAPH_FILE = "model.onnx"
+INT8_FILE = "model.int8.onnx"
+DETECTOR_FILE = "yunet.onnx"
+FINGERPRINTS_FILE = "fingerprints.bin"
+FIXED_FILES = (WEIGHTS_FILE, GRAPH_FILE, INT8_FILE, DETECTOR_FILE, FINGERPRINTS_FILE)
+MAX_DESCRIPTION_BYTES = 16 * MIB
+MAX_SIDE, MAX_MARGIN = 4096, 10
+
+
+@dataclass
+class Description:
+    """The content of model.json."""
+
+    task: Task
+    crop: CropSettings
+    image_size: int
+    frames: int  # scored per video
+    architecture: dict[str, Any]  # the arguments that rebuild the network in PyTorch
+    training: dict[str, Any]  # protocol, selected_on, epoch, step, synthetic, datasets
+    salt: str  # of the training data's fingerprints
+    threshold: float | None = None
+    threshold_source: str = ""
+    measurements: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    files: dict[str, int] = field(default_factory=dict)  # sizes in bytes
+
+    def __post_init__(self) -> None:
+        counts = (self.crop.size, self.image_size, self.frames)
+        valid = {
+            "task": self.task in ("liveness", "recognition"),
+            "crop": self.crop.kind == ("box" if self.task == "liveness" else "aligned")
+            and self.crop.detector in ("mtcnn", "yunet")
+            and 0 <= self.crop.margin <= MAX_MARGIN,
+            "sizes": all(type(count) is int and 0 < count <= MAX_SIDE for count in counts),
+            "threshold": self.threshold is None
+            or (type(self.threshold) in (int, float) and math.isfinite(self.threshold)),
+            "checks": all({"runtime", "precision", "passed"} <= dict(c).keys() for c in self.checks),
+            "files": isinstance(self.files, dict),
+            "training": "synthetic" in dict(self.training),
+        }
+        if wrong := [name for name, is_valid in valid.items() if not is_valid]:
+            raise ValueError(f"unusable {wrong[0]}")
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    about: Description
+
+    def file(self, name: str) -> Path:
+        """Files are checked as they are needed, so a deployment may leave out other runtimes' weights."""
+        path = self.path / name
+        if not path.is_file() or path.stat().st_size != self.about.files.get(name):
+            raise ModelError(f"{path} is missing or incomplete. Copy or export the model again.")
+        return path
+
+    def record_files(self) -> None:
+        present = (self.path / name for name in FIXED_FILES if (self.path / name).is_file())
+        self.about.files = {path.name: path.stat().st_size for path in present}
+
+    def save_description(self) -> None:
+        header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+        write_json(self.path / DESCRIPTION_FILE, header | asdict(self.about))
+
+
+def open_model(path: Path) -> ModelFolder:
+    content = _content(path)
+    if content is None:
+        run = path if (path / "run.json").is_file() else "RUN"
+        raise ModelError(
+            f"{path} is not an exported model: it has no readable {DESCRIPTION_FILE} from livefair. "
+            f"Make one with `livefair export {run} --out MODEL`."
+        )
+    del content["format"]
+    check_format_version(content.pop("format_version", None), FORMAT_VERSION, path)
+    try:
+        return ModelFolder(path, Description(**content | {"crop": CropSettings(**content["crop"])}))
+    except (KeyError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"{path / DESCRIPTION_FILE} is damaged ({error}). Export the model again."
+        ) from error
+
+
+@contextmanager
+def replacing(destination: Path) -> Iterator[Path]:
+    """Yield an empty folder that becomes `destination` once the block has finished."""
+    _check_replaceable(destination)
+    target = destination.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+        draft, earlier = Path(scratch) / "new", Path(scratch) / "earlier"
+        draft.mkdir()
+        yield draft
+        _check_replaceable(destination)  # again: an export can take long
+        try:
+            if target.exists():
+                target.rename(earlier)
+            draft.rename(target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+
+
+def _check_replaceable(path: Path) -> None:
+    if not path.exists():
+        return
+    if not path.is_dir() or path.samefile(Path.cwd()):
+        raise ModelError(f"{path} is a file or the current folder. Give --out a new folder.")
+    ours = (DESCRIPTION_FILE, CARD_FILE, *FIXED_FILES) if _content(path) else ()
+    for entry in sorted(path.iterdir()):
+        if not entry.is_file() or entry.name not in (*ours, ".DS_Store", "Thumbs.db"):
+            raise ModelError(
+                f"{path} holds {entry.name}, which is no part of an export. Give --out a new folder."
+            )
+
+
+def _content(folder: Path) -> dict[str, Any] | None:
+    path = folder / DESCRIPTION_FILE
+    if not path.is_file():
+        return None
+    check_file_size(path, MAX_DESCRIPTION_BYTES)
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return None
+    return content if isinstance(content, dict) and content.get("format") == FORMAT else None

@@ -1,0 +1,33 @@
+"""The exported graph in ONNX Runtime, on a CPU."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from lightning_app.inference.model_folder import GRAPH_FILE, INT8_FILE, ModelFolder
+from lightning_app.inference.runtimes import Network, Precision, RuntimeName, threads
+from modules.errors import ModelError
+
+ERRORS_ONLY = 3
+
+
+def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network:
+    path = model.file(INT8_FILE if precision == "int8" else GRAPH_FILE)
+    try:
+        session = open_session(path)
+    except Exception as error:  # its errors share no narrower base class
+        raise ModelError(f"ONNX Runtime cannot load {path}. Copy or export the model again.") from error
+    name_of_input = session.get_inputs()[0].name
+    return lambda images: session.run(None, {name_of_input: images})[0]
+
+
+def open_session(graph: Path | bytes) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library starts; the call below comes too late
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads(), ERRORS_ONLY
+    # Threads that spin between batches would take the cores from the face detector.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

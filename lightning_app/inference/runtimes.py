@@ -1,0 +1,113 @@
+"""Choosing and opening the library that runs an exported network."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, cast
+
+import numpy as np
+
+from datamodules.cores import usable_cores
+from lightning_app.inference.model_folder import INT8_FILE, ModelFolder
+from modules.errors import ModelError
+
+RuntimeName = Literal["cuda", "openvino", "torch", "onnxruntime"]
+Precision = Literal["32", "16", "int8"]
+
+
+class Library(NamedTuple):
+    package: str
+    module: str  # ours, beside this one; its `load` gives a Network
+    needs: str
+
+
+RUNTIMES: dict[RuntimeName, Library] = {
+    "cuda": Library(
+        "torch", "torch_runtime", "an NVIDIA GPU and a torch build for it: see `livefair doctor`"
+    ),
+    "openvino": Library("openvino", "openvino_runtime", "`pip install openvino`"),
+    "torch": Library("torch", "torch_runtime", "`pip install torch`"),
+    "onnxruntime": Library("onnxruntime", "onnx_runtime", "`pip install onnxruntime`"),
+}
+
+
+class Network(Protocol):
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        """(B, H, W, 3) uint8 RGB to live log-odds (B,) or unit embeddings (B, D)."""
+
+
+class Runtime:
+    """One network in one library at one precision. What is not asked for is the fastest that suits."""
+
+    def __init__(
+        self, model: ModelFolder, name: RuntimeName | None = None, precision: Precision | None = None
+    ) -> None:
+        if name is not None and name not in RUNTIMES:
+            raise ModelError(f"There is no runtime {name!r}. Choose from {', '.join(RUNTIMES)}.")
+        if name is not None and not _is_installed(name):
+            raise ModelError(f"The {name} runtime needs {RUNTIMES[name].needs}.")
+        if precision == "int8" and INT8_FILE not in model.about.files:
+            raise ModelError(f"{model.path} has no int8 network. Export it again with --int8.")
+        choices = (
+            pair
+            for pair in fastest_first(name)
+            if pair[1] == precision or _is_default(model, pair, precision)
+        )
+        if (choice := next(choices, None)) is None:
+            offered = ", ".join(f"{runtime} {bits}" for runtime, bits in fastest_first(name)) or "none"
+            raise ModelError(f"No runtime here suits precision {precision!r}. The choices are: {offered}.")
+        self.name, self.precision = choice
+        module = import_module(f"{__package__}.{RUNTIMES[self.name].module}")
+        self._network = cast(Network, module.load(model, self.name, self.precision))
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        return np.asarray(self._network(images), np.float32)
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.precision if self.precision == 'int8' else self.precision + '-bit'}"
+
+
+def fastest_first(only: RuntimeName | None = None) -> Iterator[tuple[RuntimeName, Precision]]:
+    """What this machine can run. PyTorch outruns ONNX Runtime on a CPU only where it has bfloat16."""
+    order: list[tuple[RuntimeName, Precision]] = [("cuda", "16"), ("cuda", "32"), ("openvino", "int8")]
+    order += [("openvino", "16"), ("onnxruntime", "int8"), ("torch", "16")]
+    order += [("openvino", "32"), ("onnxruntime", "32"), ("torch", "32")]
+    for name, precision in order:
+        native = precision != "16" or name == "cuda" or _cpu_has_bfloat16()
+        if only in (None, name) and native and _is_installed(name):
+            yield name, precision
+
+
+def threads() -> int:
+    """OMP_NUM_THREADS binds every runtime, as it does PyTorch."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() and int(asked) else usable_cores()
+
+
+def _is_default(model: ModelFolder, choice: tuple[RuntimeName, Precision], asked: Precision | None) -> bool:
+    """Never int8, nor 16 bits where the export found them too coarse for these weights."""
+    failed = [(check["runtime"], check["precision"]) for check in model.about.checks if not check["passed"]]
+    return asked is None and choice[1] != "int8" and choice not in failed
+
+
+def _is_installed(name: RuntimeName) -> bool:
+    if find_spec(RUNTIMES[name].package) is None:
+        return False
+    # The driver is looked for first, so that a machine without a GPU never imports torch to ask.
+    return name != "cuda" or (
+        _has_nvidia_driver() and import_module(f"{__package__}.torch_runtime").has_gpu()
+    )
+
+
+def _has_nvidia_driver() -> bool:
+    return Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi") is not None
+
+
+@cache
+def _cpu_has_bfloat16() -> bool:
+    features = Path("/proc/cpuinfo")
+    return features.exists() and "avx512_bf16" in features.read_text()
