@@ -24,23 +24,30 @@ def main(argv: list[str]) -> None:
     _claim(out)
     _generate_and_prepare(out)
     runs = {task: out / "runs" / task for task in CONFIGS}
+    models, samples = out / "models", out / "samples"
     for task, run in runs.items():
         placement = ("--resume", run, "--data.root", out / "data", "--wandb.mode", "disabled")
         _run("fit", "--config", CONFIGS[task], *placement)
         _run("test", run, "--trainer.devices", 1)
         if task == "liveness":
             _run("test", run, "--trainer.devices", 1, "--data.test", "[partial_attacks]")
+        if not (models / task).exists():  # the user may have calibrated it since
+            _run("export", run, "--out", models / task, quietly=True)
     report = out / "report.html"
     _run("report", *runs.values(), "--out", report, quietly=True)
     print("\nEvery number above is synthetic: it shows that the parts work, not how they do on real faces.")
+    print("Try the exported models:")
+    print(f"  {_typed('predict', models / 'liveness', samples / 'live.jpg', samples / 'attack.jpg')}")
+    for other in ("person_a_2.jpg", "person_b.jpg"):
+        print(f"  {_typed('verify', models / 'recognition', samples / 'person_a_1.jpg', samples / other)}")
     print(f"Report: {report}")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="livefair demo",
-        description="Generate synthetic faces and attacks, then prepare, fit, test, export and report a small "
-        "model of each kind. Nothing is downloaded or uploaded. Run it again to go on after an interruption.",
+        description="Generate synthetic faces and attacks, then prepare, fit, test, export and report a "
+        "small model of each kind. Nothing is downloaded or uploaded. A second run keeps finished work.",
     )
     parser.add_argument("--out", type=Path, default=Path("demo"), help="where all of it goes (default: demo)")
     return parser
@@ -70,7 +77,10 @@ def _generate_and_prepare(out: Path) -> None:
 
 def _run(command: str, *arguments: object, quietly: bool = False) -> None:
     """Show a command as a user would type it, and run it in this process, so that imports are paid once."""
-    words = [str(argument) for argument in arguments]
-    say(f"$ {shlex.join(['livefair', command, *words])}")
+    say(f"$ {_typed(command, *arguments)}")
     with redirect_stdout(io.StringIO() if quietly else sys.stdout):
-        import_module(f"{__package__}.{command}").main(words)
+        import_module(f"{__package__}.{command}").main([str(argument) for argument in arguments])
+
+
+def _typed(*words: object) -> str:
+    return shlex.join(["livefair", *map(str, words)])
