@@ -19,6 +19,7 @@ YUNET_FILE = "face_detection_yunet_2023mar.onnx"
 YUNET_SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 SHARP_FACE_PIXELS = 40  # below this, boxes and landmarks are too rough, and a larger copy is searched
 SMALLEST_IMAGE_SIDE = 24
+CLOSE_UP_SIDE = 128
 
 
 class Face(NamedTuple):
@@ -39,27 +40,66 @@ class Detector(ABC):
     """Searches a small copy first: cost grows with area, and most faces are large."""
 
     search_sides: ClassVar[tuple[int, ...]] = (320, 800, 2000)
+    least_confidence: ClassVar[float] = 0  # `_detect` may also return weaker candidates
+    sure_confidence: ClassVar[float]
 
     def detect(self, image: np.ndarray) -> list[Face]:
         """The faces in an RGB image, largest first, in its own pixels."""
+        return self._confident(self._candidates(image))
+
+    def largest_and_count(self, image: np.ndarray) -> tuple[Face | None, int]:
+        """`detect`'s first face, and how many people there are.
+
+        In a small copy, a tilted second face and a fold of cloth get the same middling confidence. A closer
+        look tells them apart.
+        """
+        candidates = self._candidates(image)
+        if not (faces := self._confident(candidates)):
+            return None, 0
+        box = faces[0].box
+        others = (
+            face for face in candidates if (face.centre < box[:2]).any() or (face.centre > box[2:]).any()
+        )
+        return faces[0], 1 + sum(self._is_sure(image, face) for face in others)
+
+    def _candidates(self, image: np.ndarray) -> list[Face]:
         height, width = image.shape[:2]
         faces: list[Face] = []
         for side in self.search_sides:
             small = _shrunk(image, side)
-            if min(small.shape[:2]) >= SMALLEST_IMAGE_SIDE and (found := self._detect(small)):
+            found = self._detect(small) if min(small.shape[:2]) >= SMALLEST_IMAGE_SIDE else []
+            if confident := self._confident(found):
                 scale = np.array([width / small.shape[1], height / small.shape[0]])
                 faces = [Face(f.box * np.tile(scale, 2), f.landmarks * scale, f.confidence) for f in found]
-                if max(face.side for face in found) >= SHARP_FACE_PIXELS:
+                if max(face.side for face in confident) >= SHARP_FACE_PIXELS:
                     break
             if small is image:
                 break
         return sorted(faces, key=lambda face: -face.side)
+
+    def _confident(self, faces: list[Face]) -> list[Face]:
+        return [face for face in faces if face.confidence >= self.least_confidence]
+
+    def _is_sure(self, image: np.ndarray, face: Face) -> bool:
+        """Whether a candidate is a face, if need be by a close-up that is turned to level its eyes."""
+        if face.confidence >= self.sure_confidence:
+            return True
+        across, down = face.landmarks[1] - face.landmarks[0]
+        tilt, middle = np.degrees(np.arctan2(down, across)), CLOSE_UP_SIDE / 2
+        matrix = cv2.getRotationMatrix2D(tuple(face.centre), tilt, middle / max(face.side, 1))
+        matrix[:, 2] += middle - face.centre
+        return any(
+            seen.confidence >= self.sure_confidence and np.abs(seen.centre - middle).max() < middle / 4
+            for seen in self._detect(cv2.warpAffine(image, matrix, (CLOSE_UP_SIDE, CLOSE_UP_SIDE)))
+        )
 
     @abstractmethod
     def _detect(self, image: np.ndarray) -> list[Face]: ...
 
 
 class Mtcnn(Detector):
+    sure_confidence = 0.95
+
     def __init__(self) -> None:
         import torch
         from facenet_pytorch import MTCNN
@@ -79,10 +119,12 @@ class Mtcnn(Detector):
 
 
 class YuNet(Detector):
+    least_confidence, sure_confidence = 0.6, 0.7
+
     def __init__(self, weights: Path | None = None) -> None:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         path = yunet_weights(weights)
-        self._network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), score_threshold=0.6)
+        self._network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), score_threshold=0.4)
 
     def _detect(self, image: np.ndarray) -> list[Face]:
         self._network.setInputSize((image.shape[1], image.shape[0]))

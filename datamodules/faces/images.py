@@ -10,11 +10,14 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from datamodules.errors import DataError
 from datamodules.limits import check_pixels
 
+# Pillow picks a format by content, and would hand a PostScript program named .jpg to Ghostscript.
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "JPEG2000")
+
 
 def read_image(path: Path) -> np.ndarray:
     """Decode an image file, upright. Raises `DataError` with the cause, which does not repeat the path."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
             return upright_rgb(image)
     except UnidentifiedImageError as error:
         raise DataError("unreadable image: not in a known image format") from error

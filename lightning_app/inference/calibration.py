@@ -90,8 +90,8 @@ def _refuse_training_subjects(model: ModelFolder, store: Store) -> None:
         )
     if namesakes:
         say(
-            f"warning: {len(namesakes):,} subjects have a training subject's name ({_some(namesakes)}) but none "
-            "of the training files. If they are the same people, the threshold will be too optimistic."
+            f"warning: {len(namesakes):,} subjects have a training subject's name ({_some(namesakes)}) but "
+            "none of the training files. If they are the same people, the threshold will be too optimistic."
         )
 
 

@@ -89,8 +89,8 @@ def _training_data(checkpoint: Checkpoint, run: Run | None, root: Path | None) -
     root = root or Path((run.config if run else checkpoint.recipe)["data"]["init_args"]["root"])
     if missing := [name for name in checkpoint.about["datasets"] if not is_prepared(root / name)]:
         raise CommandError(
-            f"{', '.join(missing)} is not prepared in {root.resolve()}. An export takes its threshold and its "
-            "checks from the run's data; say where that is now with --root."
+            f"{', '.join(missing)} is not prepared in {root.resolve()}. An export takes its threshold and "
+            "its checks from the run's data; say where that is now with --root."
         )
     by_video = {"score_by": "video"} if checkpoint.about["task"] == "liveness" else {}  # as `predict` scores
     data = load_data(checkpoint, root=str(root), **by_video)

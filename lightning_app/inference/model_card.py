@@ -13,16 +13,16 @@ PURPOSES = {
     "liveness": "# LDCformerFAS\n\nDecides whether a face is live or a presentation attack: "
     "`livefair predict MODEL INPUT`. It may miss kinds of attack, cameras and lighting that it was not "
     "trained on, and it cannot detect a picture injected behind the camera.",
-    "recognition": "# PCTFairFR\n\nDecides whether two faces are the same person: `livefair verify MODEL A B`. "
-    "It does not check liveness, and it has no output for a person's race. Its rates are for one-to-one "
-    "comparisons; searching a gallery multiplies false matches.",
+    "recognition": "# PCTFairFR\n\nDecides whether two faces are the same person: "
+    "`livefair verify MODEL A B`. It does not check liveness, and it has no output for a person's race. "
+    "Its rates are for one-to-one comparisons; searching a gallery multiplies false matches.",
 }
 SYNTHETIC = "Trained on synthetic data: these figures say nothing about real faces."
 ROLES = {
     "dev": "dev: held out of the training datasets. It set the first threshold, so its rates are optimistic.",
     "target": "target: the test set, which picked the checkpoint, so its figures are target-tuned.",
     "calibration": "calibration: it set the threshold, so expect somewhat more errors on other people.",
-    "test": "test: it picked nothing.",
+    "test": "test: the scores that `livefair test` saved. They picked nothing.",
 }
 
 
@@ -85,7 +85,7 @@ def _data_table(about: Description) -> Table:
         else:
             origin = [f"{source.title}, from {source.distributor}", source.terms]
         rows.append([name, dataset["subjects"] or None, *origin])
-    note = "These terms, and those of any pretrained weights, may bind this model too. Read them before shipping."
+    note = "These terms, and those of any pretrained weights, may bind this model too."
     return Table("Training data", ["Dataset", "Subjects", "Source", "Licence terms"], rows, [note])
 
 
@@ -105,11 +105,10 @@ def _settings_table(about: Description) -> Table:
 
 def _int8_note(row: Mapping[str, Any]) -> str:
     change = dict(row["change"])
-    parts = [f"scores by up to {change.pop('largest_score_difference'):.4f}"]
+    moved = f"On {row['data']}, int8 moves scores by up to {change.pop('largest_score_difference'):.4f}"
     if "decisions" in change:
-        parts.append(f"{change.pop('decisions'):,} decisions")
-    parts += [f"{key.upper()} by {points:+.2f}" for key, points in change.items()]
-    return f"On {row['data']}, int8 changes {', '.join(parts)}."
+        moved += f" and changes {change.pop('decisions'):,} decisions"
+    return f"{moved}: {', '.join(f'{key.upper()} {points:+.2f}' for key, points in change.items())}."
 
 
 def _label(row: Mapping[str, Any]) -> str:

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from datamodules.errors import DataError
 from datamodules.faces.crops import crop_face
-from datamodules.faces.detectors import Face, shared_detector
+from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import resized
 from lightning_app.inference.inputs import Input, frames_of, name_of
 from lightning_app.inference.model_folder import DETECTOR_FILE, ModelFolder
@@ -79,13 +80,13 @@ class Scorer:
             for frame in frames_of(source, frames):
                 tally.frames += 1
                 with _DETECTING:
-                    faces = self._detector.detect(frame.image)
-                if not largest_face and (count := _people(faces)) > 1:
+                    face, count = self._detector.largest_and_count(frame.image)
+                if count > 1 and not largest_face:
                     where = f" in frame {frame.number}" if frame.number else ""
                     tally.fail(Outcome.SEVERAL_FACES, f"{count} faces{where}")
-                elif faces:
+                elif face:
                     tally.faces += 1
-                    crop = crop_face(frame.image, faces[0], self._about.crop)
+                    crop = crop_face(frame.image, face, self._about.crop)
                     yield tally, resized(crop, self._about.image_size)
                 if per_frame:
                     tally.frame = frame.number
@@ -93,8 +94,8 @@ class Scorer:
                     tally = Tally(tally.name)
                 elif tally.failure:
                     break
-        except (DataError, OSError) as error:
-            tally.fail(Outcome.UNREADABLE, name_of(str(error)))
+        except (DataError, OSError, MemoryError, cv2.error) as error:
+            tally.fail(Outcome.UNREADABLE, name_of(str(error)) or "out of memory")
         if not per_frame or tally.failure:
             yield tally, None
 
@@ -104,10 +105,6 @@ class Scorer:
             for (tally, _), score in zip(batch, as_scores(self._about.task, outputs), strict=True):
                 tally.total = tally.total + score
             batch.clear()
-
-
-def _people(faces: list[Face]) -> int:
-    return len(faces)
 
 
 def _settled(tally: Tally) -> Tally:
