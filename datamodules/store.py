@@ -28,7 +28,16 @@ def is_prepared(folder: Path) -> bool:
 
 def arrow_table(path: Path) -> pa.Table:
     """Map a file of crops into memory without reading them."""
-    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+    try:
+        return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+    except pa.ArrowInvalid as error:
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> DataError:
+    return DataError(
+        f"{path} is missing or incomplete. Copy {path.parent} again, or delete it and prepare it."
+    )
 
 
 class Store:
@@ -44,7 +53,7 @@ class Store:
             self.task: Task = SOURCES[self.dataset].task
             self.crop = CropSettings(**self.settings["crop"])
             self.synthetic: bool = self.settings["synthetic"]
-            sizes: dict[str, int] = self.settings["files"]
+            sizes: dict[str, int] = self.settings["shards"]
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(
                 f"{folder} is not a prepared dataset ({error}). Run `livefair prepare`."
@@ -55,7 +64,7 @@ class Store:
                 or not (folder / name).is_file()
                 or (folder / name).stat().st_size != size
             ):
-                raise DataError(f"{folder / name} is missing or incomplete. Copy or prepare {folder} again.")
+                raise _damaged(folder / name)
 
     def manifest(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """One row per sample, indexed from 0, with or without a face.
@@ -65,13 +74,11 @@ class Store:
         faceless_frames (sampled frames that showed no face);
         problem ("" or why the sample has no crop).
         """
-        return pd.read_parquet(
-            self.folder / MANIFEST_FILE, columns=None if columns is None else list(columns)
-        )
+        return self._table(MANIFEST_FILE, None if columns is None else list(columns))
 
     def pairs(self) -> pd.DataFrame | None:
         """The official verification pairs, if any: a and b (manifest rows), label and fold."""
-        return pd.read_parquet(self.folder / PAIRS_FILE) if PAIRS_FILE in self.settings["files"] else None
+        return self._table(PAIRS_FILE, None) if self.settings["has_pairs"] else None
 
     def image(self, crop: int, size: int) -> np.ndarray:
         """Crop number `crop` as (size, size, 3) uint8 RGB. The result may be read-only."""
@@ -84,14 +91,16 @@ class Store:
         # Raw crops are side x side x 3 bytes; the others are image files as their dataset shipped them.
         return resized(content.reshape(side, side, 3) if raw[row].as_py() else decode_image(content), size)
 
+    def _table(self, name: str, columns: list[str] | None) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.folder / name, columns=columns)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise _damaged(self.folder / name) from error
+
     @cached_property
     def _chunks(self) -> tuple[np.ndarray, list[tuple[pa.Array, pa.Array]]]:
-        chunks = []
-        for name in self.settings["files"]:
-            if name.endswith(".arrow"):
-                chunks += [
-                    (batch["pixels"], batch["raw"]) for batch in arrow_table(self.folder / name).to_batches()
-                ]
+        shards = (arrow_table(self.folder / name) for name in self.settings["shards"])
+        chunks = [(batch["pixels"], batch["raw"]) for shard in shards for batch in shard.to_batches()]
         return np.cumsum([0] + [len(pixels) for pixels, _ in chunks]), chunks
 
     def __getstate__(self) -> dict[str, Any]:

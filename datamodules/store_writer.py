@@ -24,7 +24,14 @@ from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.extraction import NO_FACE, Extracted
 from datamodules.limits import MIB, check_format_version
 from datamodules.sources.records import Record
-from datamodules.store import FORMAT_VERSION, MANIFEST_FILE, PAIRS_FILE, SETTINGS_FILE, arrow_table
+from datamodules.store import (
+    FORMAT_VERSION,
+    MANIFEST_FILE,
+    PAIRS_FILE,
+    SETTINGS_FILE,
+    arrow_table,
+    is_prepared,
+)
 
 UNFINISHED_FILE = "unfinished.json"
 LOCK_FILE = ".lock"
@@ -112,20 +119,18 @@ class StoreWriter:
         """Write the manifest and make the folder a dataset. `problems` is by position in `records`."""
         self._save_part()
         self._merge_parts()
-        files = {shard.name: shard.stat().st_size for shard in self._shards()}
+        shards = {shard.name: shard.stat().st_size for shard in self._shards()}
+        settings = self._settings | {"notes": list(notes), "shards": shards, "has_pairs": pairs is not None}
+        extends = is_prepared(self._folder)
+        if extends:  # shards are only ever added, so the earlier manifest stays true of them
+            write_json(self._folder / SETTINGS_FILE, settings)
         if pairs is not None:
             with atomic_path(self._folder / PAIRS_FILE) as temporary:
                 pairs.to_parquet(temporary, index=False)
-                files[PAIRS_FILE] = temporary.stat().st_size
-        # Nested, so that a full disk fails before either replaces an earlier one.
-        with (
-            atomic_path(self._folder / SETTINGS_FILE) as settings,
-            atomic_path(self._folder / MANIFEST_FILE) as manifest,
-        ):
-            pq.write_table(self._manifest(records, keys, problems), manifest)
-            files[MANIFEST_FILE] = manifest.stat().st_size
-            content = self._settings | {"notes": list(notes), "files": files}
-            settings.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        with atomic_path(self._folder / MANIFEST_FILE) as temporary:
+            pq.write_table(self._manifest(records, keys, problems), temporary)
+        if not extends:
+            write_json(self._folder / SETTINGS_FILE, settings)
         (self._folder / UNFINISHED_FILE).unlink()
 
     def _check_folder_is_ours(self) -> None:

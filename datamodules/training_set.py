@@ -12,7 +12,7 @@ class Draws(NamedTuple):
 
     epoch: int
     start: int
-    count: int
+    size: int
 
 
 class TrainingSet(ABC):

@@ -25,6 +25,14 @@ TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "log_every_n_steps": 10,
 }
+PARSER_DETAILS = (
+    "Does not validate",
+    "Subtypes:",
+    "Errors:",
+    "Given value",
+    "Expected a <class 'NoneType",
+    "Problem with given",
+)
 AS_PUBLISHED = ["--data.select_on=target", "--data.score_by=frame"]
 
 
@@ -51,7 +59,7 @@ class Settings(LightningCLI):
                 load_from_checkpoint_support=False,
             )
         except argparse.ArgumentError as error:
-            raise CommandError(f"{error}\nSee `livefair {command} --help`.") from error
+            raise CommandError(f"{_essence(str(error))} See `livefair {command} --help`.") from error
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--wandb", type=WandbSettings, default=WandbSettings())
@@ -61,7 +69,7 @@ class Settings(LightningCLI):
 
     def instantiate_classes(self) -> None:
         """Only resolves: the model's arguments depend on the data, and on resuming nothing is downloaded."""
-        self.resolved: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        self.resolved: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         if self.resolved["seed_everything"] is False:
             raise CommandError("--seed_everything must be a number: the ranks of a run draw from one seed.")
         for section in ("model", "data"):
@@ -95,7 +103,16 @@ class Settings(LightningCLI):
         config = self.config.clone()
         config.pop("model")
         config.pop("data")
-        return dict(vars(self.parser.instantiate_classes(config)["trainer"]))
+        return dict(vars(self.parser.instantiate(config)["trainer"]))
+
+
+def _essence(message: str) -> str:
+    """jsonargparse lists each type that it tried; keep the lines that name the setting and the fault."""
+    lines = (line.strip().removeprefix("- ") for line in message.splitlines())
+    return (
+        " ".join(dict.fromkeys(line for line in lines if not line.startswith(PARSER_DETAILS))).rstrip(".")
+        + "."
+    )
 
 
 def _imported(class_path: str) -> Any:

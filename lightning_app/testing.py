@@ -89,7 +89,8 @@ def _check_data(checkpoint: Checkpoint, data: FaceDataModule) -> None:
     if data.training_subjects() != checkpoint.about["training_subjects"]:
         raise CommandError(
             f"{checkpoint.path} was trained under {checkpoint.about['protocol']}, on other people than these "
-            "settings train on, so dev or test could hold its training data. Change only --data.test."
+            "settings train on, so dev or test could hold its training data. Keep the training settings, "
+            "and keep in --data.test any dataset that was split between training and test."
         )
 
 

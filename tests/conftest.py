@@ -13,6 +13,14 @@ settings.load_profile("seeded")
 os.environ["WANDB_MODE"] = "disabled"  # tests of W&B set it to "offline"
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

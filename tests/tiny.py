@@ -12,7 +12,8 @@ from datamodules.sources.records import Record
 from datamodules.store_writer import write_store
 
 CONFIGS = {task: Path(__file__).parent / "configs" / f"tiny_{task}.yaml" for task in ("fas", "fr")}
-CLI = [sys.executable, str(Path(__file__).parents[1] / "cli.py")]
+PROJECT = Path(__file__).parents[1]
+CLI = [sys.executable, str(PROJECT / "cli.py")]
 BOX = CropSettings("box", 32, 0.2)
 OCIM = ("oulu_npu", "casia_fasd", "replay_attack", "msu_mfsd")
 

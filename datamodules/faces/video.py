@@ -1,5 +1,6 @@
 """Decoding video with PyAV, upright and no further than needed."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import av
 import cv2
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from datamodules.errors import DataError
@@ -18,6 +20,7 @@ from datamodules.limits import check_pixels
 CONTAINERS = "avi,mov,mp4,matroska,webm"
 ROTATIONS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 COMPLETE_SHARE = 0.98  # of the declared length; headers of whole files can be a frame or two out
+REORDERING_SECONDS = 0.2  # how far decoding times can lag display times
 
 
 class _Packet(NamedTuple):
@@ -71,28 +74,37 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
 
 
 def _index(path: Path) -> list[_Packet]:
-    """Every packet in file order, read without decoding. Raises if the file ends early."""
+    """Every picture packet in file order, read without decoding. Raises if the file ends early."""
     with _opened(path) as (container, stream):
-        packets, end = [], 0
-        for packet in container.demux(stream):
-            if packet.size and not packet.is_corrupt:
-                packets.append(_Packet(packet.pts, packet.is_keyframe, not packet.is_discard))
-                end = max(end, (packet.dts or 0) + (packet.duration or 1))
+        is_avi = container.format.name == "avi"
+        timed = not (is_avi and stream.codec_context.has_b_frames)  # FFmpeg would make the times up
+        packets, ends = [], dict.fromkeys(container.streams, 0)
+        for packet in filter(_is_whole, container.demux()):
+            ends[packet.stream] = max(ends[packet.stream], (packet.dts or 0) + (packet.duration or 1))
+            if packet.stream is stream:
+                packets.append(
+                    _Packet(packet.pts if timed else None, packet.is_keyframe, not packet.is_discard)
+                )
         if not any(packet.shown for packet in packets):
             raise DataError("unreadable video: it holds no frames")
-        # AVI counts ticks, empty ones included. An edit list can hide an MP4's frames, but not shorten it.
-        if container.format.name == "avi":
-            complete = end >= COMPLETE_SHARE * stream.frames
-        else:
-            reaches_end = stream.duration is not None and end >= COMPLETE_SHARE * stream.duration
-            complete = reaches_end or len(packets) >= COMPLETE_SHARE * stream.frames
-        if not complete:
-            raise DataError(f"truncated video: it ends after {len(packets)} of {stream.frames} frames")
+        if is_avi:  # it counts ticks, empty ones included
+            share = ends[stream] / stream.frames if stream.frames else 1
+        elif stream.frames:  # an edit list can leave out packets, but then the duration is shorter too
+            share = max(len(packets) / stream.frames, ends[stream] / (stream.duration or math.inf))
+        else:  # Matroska declares only a duration, of its longest stream
+            seconds = max(end * (each.time_base or 0) for each, end in ends.items()) + REORDERING_SECONDS
+            share = seconds * av.time_base / container.duration if container.duration else 1
+        if share < COMPLETE_SHARE:
+            raise DataError(f"truncated video: it ends after {float(share):.0%} of its declared length")
     return packets
 
 
+def _is_whole(packet: av.Packet) -> bool:
+    return packet.size > 0 and not packet.is_corrupt
+
+
 def _decode_packets(path: Path, packets: list[_Packet], wanted: dict[int, int]) -> dict[int, av.VideoFrame]:
-    """Decode from each wanted packet's keyframe up to it. `wanted` maps a packet's place to its frame number."""
+    """Decode from each wanted packet's keyframe up to it. `wanted` maps its place to its frame number."""
     needed: set[int] = set()
     for place in wanted:
         start, time = place, packets[place].time or 0
@@ -104,7 +116,7 @@ def _decode_packets(path: Path, packets: list[_Packet], wanted: dict[int, int]) 
     found = {}
     with _opened(path) as (container, stream):
         decoder = stream.codec_context
-        usable = (packet for packet in container.demux(stream) if packet.size and not packet.is_corrupt)
+        usable = filter(_is_whole, container.demux(stream))
         for place, packet in zip(range(max(needed) + 1), usable, strict=False):
             if place not in needed:
                 continue
@@ -118,6 +130,7 @@ def _decode_packets(path: Path, packets: list[_Packet], wanted: dict[int, int]) 
 
 
 def _upright(frame: av.VideoFrame, untagged_rotation: int) -> "cv2.typing.MatLike":
-    image = frame.to_ndarray(format="rgb24")
+    # Not `frame.to_ndarray("rgb24")`: its shared converter keeps threads, and a forked worker waits on them.
+    image = VideoReformatter().reformat(frame, format="rgb24", threads=1).to_ndarray()
     rotation = (frame.rotation or untagged_rotation) % 360  # PyAV reports the tag and never applies it
     return cv2.rotate(image, ROTATIONS[rotation]) if rotation in ROTATIONS else image

@@ -10,7 +10,7 @@ from datamodules.liveness.pair_sampler import LivenessPairs
 from datamodules.liveness.scored_set import LivenessSet
 from datamodules.protocols.named import DEFAULT_PROTOCOL, named_protocol
 from datamodules.protocols.own import own_protocol
-from datamodules.protocols.protocol import Protocol
+from datamodules.protocols.protocol import Protocol, require_disjoint
 from datamodules.protocols.selection import Pool
 from datamodules.store import Store, open_stores
 
@@ -129,7 +129,10 @@ class LivenessDataModule(FaceDataModule):
             raise DataError(
                 f"{self.protocol.name} trains on {', '.join(seen)}. Name other data in --data.test."
             )
-        return own_protocol(sources, None, self._other_tests).test_pools(self.root)
+        tests = own_protocol(sources, None, self._other_tests).test_pools(self.root)
+        train, dev = self._training_pools
+        require_disjoint([*train, *dev], list(tests.values()), "training and test")
+        return tests
 
     def _scored_set(self, name: str, pools: list[Pool]) -> LivenessSet:
         return LivenessSet(name, pools, self.image_size, by_frame=self._score_by == "frame")

@@ -43,10 +43,10 @@ class LivenessPairs(TrainingSet):
         return self._size
 
     def __getitem__(self, draws: Draws) -> LivenessBatch:
-        images = np.empty((draws.count, self._image_size, self._image_size, 3), np.uint8)
-        noise = np.empty((draws.count, NOISE_SIDE, NOISE_SIDE), np.float32)
+        images = np.empty((draws.size, self._image_size, self._image_size, 3), np.uint8)
+        noise = np.empty((draws.size, NOISE_SIDE, NOISE_SIDE), np.float32)
         families = []
-        for row, draw in enumerate(range(draws.start, draws.start + draws.count)):
+        for row, draw in enumerate(range(draws.start, draws.start + draws.size)):
             generator = np.random.default_rng([self._seed, draws.epoch, draw])
             domain, family = self._slot(draws.epoch, draw)
             videos = self._videos[domain][family]

@@ -29,9 +29,9 @@ class TrainingFaces(TrainingSet):
 
     def __getitem__(self, draws: Draws) -> IdentityBatch:
         order, mirrored = self._plan(draws.epoch)
-        places = np.arange(draws.start, draws.start + draws.count) % len(self)
+        places = np.arange(draws.start, draws.start + draws.size) % len(self)
         rows = order[places]
-        images = np.empty((draws.count, self._image_size, self._image_size, 3), np.uint8)
+        images = np.empty((draws.size, self._image_size, self._image_size, 3), np.uint8)
         for slot, row, mirror in zip(images, rows, mirrored[places], strict=True):
             image = self._stores[self._store_of[row]].image(self._crop_of[row], self._image_size)
             slot[:] = cv2.flip(image, 1) if mirror else image

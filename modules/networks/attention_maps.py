@@ -12,6 +12,7 @@ from modules.errors import ModelError
 from modules.networks.backbones import Classifier, Normalisation, create_backbone
 
 ESTIMATOR_WIDTHS = (128, 64, 1)
+FLAT_SHARE = 1e-5  # a map that varies less is flat; scaling it would only blow up rounding errors
 
 
 class AuxiliaryNet(nn.Module):
@@ -44,14 +45,14 @@ class AuxiliaryNet(nn.Module):
     def activation_maps(self, stage: Tensor, labels: Tensor, shape: Sequence[int]) -> Tensor:
         """Grad-CAM (Eq. 2) for each image's label (1 is live), as (B, *shape) from 0 to 1.
 
-        With this head, Grad-CAM's channel weights are the classifier's up to scale: no backward pass is needed.
+        With this head its channel weights are the classifier's up to scale, so no backward pass is needed.
         """
         weights = self.classifier.weight.index_select(0, labels)
         maps = (stage.to(weights.dtype) * weights[:, :, None, None]).sum(dim=1, keepdim=True).relu()
-        # Shifted before resizing too, so that a flat map is exactly zero and not its rounding errors.
-        maps = functional.interpolate(_from_zero(maps), tuple(shape), mode="bilinear")
-        maps = _from_zero(maps)
-        return (maps / maps.amax(dim=(2, 3), keepdim=True).clamp(min=1e-7))[:, 0]
+        maps = functional.interpolate(maps, tuple(shape), mode="bilinear")[:, 0]
+        lowest, highest = maps.amin(dim=(1, 2), keepdim=True), maps.amax(dim=(1, 2), keepdim=True)
+        is_flat = highest - lowest <= FLAT_SHARE * highest
+        return torch.where(is_flat, 0, (maps - lowest) / (highest - lowest))
 
 
 class AttentionEstimators(nn.Module):
@@ -76,7 +77,3 @@ def _estimator(width: int) -> nn.Sequential:
     for inputs, outputs in pairwise((width, *ESTIMATOR_WIDTHS)):
         layers += [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
     return nn.Sequential(*layers)
-
-
-def _from_zero(maps: Tensor) -> Tensor:
-    return maps - maps.amin(dim=(2, 3), keepdim=True)

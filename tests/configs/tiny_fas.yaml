@@ -5,7 +5,7 @@ model:
     backbone_args: {depth: 3, embed_dim: 24, num_heads: 2, patch_size: 8}
     pretrained: false
     learning_rate: 0.002
-    auxiliary_args: {layers: [1, 1, 1, 1], channels: [8, 8, 8, 8], output_stride: 16}
+    auxiliary_args: {layers: [1, 1, 1, 1], channels: [16, 16, 16, 16], output_stride: 16}
 data:
   init_args:
     batch_size: 12

@@ -3,7 +3,7 @@ model:
   init_args:
     depths: [1, 1, 1, 1]
     race_depths: [1, 1, 1, 1]
-    widths: [8, 8, 8, 8]
+    widths: [16, 16, 16, 16]
     embedding_size: 16
     milestones: [1]
 data:
