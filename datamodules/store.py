@@ -121,7 +121,7 @@ def open_stores(root: Path, names: Iterable[str], task: Task) -> dict[str, Store
         if not store.crop.frames_like(first.crop):
             raise DataError(
                 f"{first.folder} ({first.crop}) and {store.folder} ({store.crop}) are cropped differently, "
-                "which would tell the model which dataset a face is from. Prepare both with the same settings."
+                "which would give away each face's dataset. Prepare both with the same settings."
             )
     return stores
 

@@ -19,7 +19,7 @@ def default_accelerator() -> str:
 
 def native_precision(accelerator: str) -> str:
     if accelerator == "cuda":
-        # By capability: `is_bf16_supported` counts emulation, and would open a context on GPU 0 in every rank.
+        # By capability: `is_bf16_supported` counts emulation, and opens GPU 0 in every rank.
         return "bf16-mixed" if torch.cuda.get_device_capability(0) >= FIRST_WITH_BF16 else "16-mixed"
     return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
 

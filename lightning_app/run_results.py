@@ -25,7 +25,7 @@ def write_results(
     tables: Sequence[pd.DataFrame],
     notes: list[str],
 ) -> dict[str, Any]:
-    """`tables` are the dev set's and then each test set's. Scores are saved first, whatever the metrics do."""
+    """`tables` are the dev set's and then each test set's. Scores are saved first, whatever follows."""
     dev, *tests = tables
     files = [run.score_file(f"test_{scored.name}") for scored in data.test_sets]
     for path, table in zip([run.score_file("dev"), *files], tables, strict=True):

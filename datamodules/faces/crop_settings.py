@@ -20,5 +20,5 @@ class CropSettings:
         return f"{self.detector} box, margin {self.margin:g}, {self.size} px"
 
     def frames_like(self, other: "CropSettings") -> bool:
-        """Whether both give the same framing. The template fixes it for aligned crops, whatever the detector."""
+        """Whether both frame a face alike. Aligned crops do, whatever the detector."""
         return str(self) == str(other)

@@ -1,4 +1,4 @@
-"""Where a sample's pixels are. Media are small picklable handles; nothing is decoded until it is asked for."""
+"""Where a sample's pixels are. Media are small picklable handles that decode on request."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

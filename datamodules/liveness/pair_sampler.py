@@ -15,7 +15,7 @@ LIVE_FAMILY = 0
 
 
 class LivenessPairs(TrainingSet):
-    """Even draws are live, and each odd draw is an attack from the same domain. An epoch has one per video."""
+    """Even draws are live; each odd one is an attack from the same domain. An epoch has one per video."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class LivenessPairs(TrainingSet):
         return LivenessBatch(torch.from_numpy(images), torch.tensor(families), torch.from_numpy(noise))
 
     def _slot(self, epoch: int, draw: int) -> tuple[int, int]:
-        """A draw's domain and family. A family lasts two pairs or more, so that its attacks have positives."""
+        """A draw's domain and family. A family lasts two pairs or more, so its attacks have positives."""
         pair = epoch * math.ceil(self._size / 2) + draw // 2
         domain = pair % len(self._videos)
         attacks = [family for family in self._videos[domain] if family != LIVE_FAMILY]

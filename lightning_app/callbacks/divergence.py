@@ -34,8 +34,8 @@ class DivergenceGuard(Callback):
                 self._check_terms(trainer, 1)
                 values = ", ".join(f"{name} {float(term):.3g}" for name, term in outputs["terms"].items())
                 raise CommandError(
-                    f"The fp16 loss scale has collapsed at step {trainer.global_step}: gradients overflow at any "
-                    f"scale (loss terms: {values}). {KEPT} Resume with --trainer.precision 32-true."
+                    f"The fp16 loss scale has collapsed at step {trainer.global_step}: gradients overflow "
+                    f"at any scale (loss terms: {values}). {KEPT} Resume with --trainer.precision 32-true."
                 )
 
     def check_weights(self, trainer: Trainer) -> None:
@@ -63,6 +63,6 @@ class DivergenceGuard(Callback):
                 name for name, streak in zip(self._names, streaks, strict=True) if streak == max(streaks)
             ]
             raise CommandError(
-                f"The loss term {' and '.join(first)} has not been finite for {max(streaks):.0f} batches, at step "
-                f"{trainer.global_step}. {KEPT} Lower the learning rate or that term's weight."
+                f"The loss term {' and '.join(first)} has not been finite for {max(streaks):.0f} batches, "
+                f"at step {trainer.global_step}. {KEPT} Lower the learning rate or that term's weight."
             )

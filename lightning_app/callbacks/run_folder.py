@@ -20,7 +20,7 @@ RECORDED_PACKAGES = ("livefair", "torch", "lightning", "timm", "torchmetrics", "
 
 
 class RunFolder(Callback):
-    """Works in `setup`, the first hook at which ranks can talk: they share no clock and may share no parent."""
+    """Works in `setup`, the first hook at which ranks can talk: they share no clock or parent."""
 
     run: Run
 
@@ -83,9 +83,10 @@ class RunFolder(Callback):
             "wandb_id": run.record["wandb_id"] if run.exists else secrets.token_hex(8),
         }
         run.start(self._config, record)
+        devices = f"{trainer.world_size} x {trainer.strategy.root_device.type}"
         say(
-            f"{run.folder}: {data.protocol_name}, {len(data.training_set):,} training samples, global batch "
-            f"{global_batch} on {trainer.world_size} x {trainer.strategy.root_device.type}, {trainer.precision}"
+            f"{run.folder}: {data.protocol_name}, {len(data.training_set):,} training samples, "
+            f"global batch {global_batch} on {devices}, {trainer.precision}"
         )
         return run
 

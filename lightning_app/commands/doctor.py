@@ -66,8 +66,8 @@ def _torch() -> Finding:
     accelerator = hardware.default_accelerator()
     if accelerator == "cpu" and Path("/dev/nvidia0").exists() and "CUDA_VISIBLE_DEVICES" not in os.environ:
         return PROBLEM, (
-            f"{torch.__version__} cannot use this machine's NVIDIA GPU: it is a CPU build, or too new for the "
-            f"driver. This build suits V100s and older drivers:\n  {hardware.V100_INSTALL}"
+            f"{torch.__version__} cannot use this machine's NVIDIA GPU: it is a CPU build, or too new "
+            f"for the driver. This build suits V100s and older drivers:\n  {hardware.V100_INSTALL}"
         )
     hardware.check_gpu_kernels()
     names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]

@@ -59,8 +59,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="livefair test",
         usage="livefair test [RUN ...] [options]",
-        description="Without RUN: the newest run, and the newest finished run of each other protocol with the\n"
-        "same settings.",
+        description="Without RUN: the newest run, and the newest finished run of each other protocol\n"
+        "with the same settings.",
         epilog=OTHER_OPTIONS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,

@@ -25,7 +25,7 @@ def last_checkpoint(folder):
 
 
 class FirstStep(Callback):
-    """Saves each rank's first batch, and the gradients of the first optimiser step, with batch norm frozen."""
+    """Saves each rank's first batch and first step's gradients, with batch norm frozen."""
 
     def __init__(self, folder: str):
         self.folder, self.batches = Path(folder), []

@@ -151,7 +151,8 @@ def test_a_failed_checkpoint_write_leaves_the_last_one_whole(
     limit = Run(folder).last_checkpoint.stat().st_size // 2
     program = (
         "import resource, signal, sys; from lightning_app.cli import main;"
-        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit})); resource.setrlimit(resource.RLIMIT_CORE, (0, 0));"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}));"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0));"
         f"signal.signal(signal.SIGXFSZ, signal.{'SIG_DFL' if killed else 'SIG_IGN'}); sys.exit(main())"
     )
     command = [sys.executable, "-c", program, "fit", "--resume", folder, UNHARMED]

@@ -30,7 +30,7 @@ def test_triplet_loss_equals_a_loop(seed):
     torch.manual_seed(seed)
     classes = torch.randint(5, (12,))
     mixed = classes > 2
-    # Clusters about as far apart as the margins, so that the hinge and the margin's part in mining both matter.
+    # Clusters about as far apart as the margins, so that the hinge and the margins matter in mining.
     z = (0.07 * torch.randn(5, 4)[classes] + 0.02 * torch.randn(12, 4)).double().requires_grad_()
     hinges = []
     for a in range(12):
