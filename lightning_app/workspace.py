@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from typing import Any
 
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
@@ -28,7 +29,7 @@ def sections() -> list[workspaces.Section]:
         return [panels.LinePlot(title=title, x=STEP, y=[f"{prefix}/{key}"]) for key, title in titles.items()]
 
     tables = [panels.WeavePanelSummaryTable(table_name=name) for name in ("results", "results_notes")]
-    contents = {
+    contents: dict[str, list[Any]] = {
         "Test results": [panels.BarPlot(title=title, metrics=[f"test/{key}"]) for key, title in TEST.items()],
         "Loss terms, raw": lines("loss", TERMS),
         "Loss terms, weighted": lines("loss", {"total": "Total"}) + lines("loss_weighted", TERMS),
@@ -43,7 +44,7 @@ def loss_workspace(entity: str, project: str, group: str | None) -> workspaces.W
     if group and not re.fullmatch(r"[\w .+-]+", group):  # the library's filters garble quotes and "="
         raise CommandError(f"A workspace cannot select the group {group!r}. Use letters, digits and . _ + -")
     filters = f"Metric('JobType') == '{TRAINING_JOB}'" + f" and Metric('Group') == '{group}'" * bool(group)
-    grouping = [workspaces.Config("protocol"), workspaces.Config("variant")]
+    grouping: list[Any] = [workspaces.Config("protocol"), workspaces.Config("variant")]
     workspace = workspaces.Workspace(
         entity=entity,
         project=project,

@@ -24,7 +24,7 @@ def main(argv: list[str]) -> None:
 
     if options.dry_run:
         layout = {
-            section.name: [getattr(panel, "title", None) or panel.table_name for panel in section.panels]
+            section.name: [getattr(panel, "title", "a table") for panel in section.panels]
             for section in sections()
         }
         if options.json:

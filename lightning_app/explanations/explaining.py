@@ -33,11 +33,13 @@ def explain(checkpoint: Checkpoint, inputs: Sequence[Path], out: Path) -> dict[s
     if not liveness and not model.network.cross_transformers():
         raise CommandError(f"This run's method is {model.hparams['method']}, which has no attention to draw.")
     origin = " The model was trained on synthetic data." * checkpoint.synthetic
-    results, scored = [], []
+    results: list[dict[str, Any]] = []
+    scored = []
     with progress_bar("Explaining") as show:
         for path, picture in zip(inputs, _picture_paths(inputs, out), strict=True):
             show(len(results), len(inputs))
-            results.append(result := {"input": str(path), "picture": None, "problem": None})
+            result: dict[str, Any] = {"input": str(path), "picture": None, "problem": None}
+            results.append(result)
             try:
                 face = _face(path, checkpoint)
             except DataError as error:
@@ -80,9 +82,13 @@ def _mixed_rows(model: LDCformerFAS, scored: list[tuple[float, np.ndarray]]) -> 
         return []
     if len(scored) < 2:
         say("To see mixed images, give a live face and an attack.")
-    faces = [face for _, face in sorted(scored, key=lambda entry: -entry[0])]
-    pairs = range(min(MOST_PAIRS, len(faces) // 2))
-    return [panels.mixed_panels(model, faces[pair], faces[-1 - pair], seed=pair) for pair in pairs]
+    ranked = sorted(scored, key=lambda entry: -entry[0])
+    pairs = zip(ranked[: min(MOST_PAIRS, len(ranked) // 2)], reversed(ranked), strict=False)
+    return [
+        panels.mixed_panels(model, live, attack, seed=number)
+        for number, ((high, live), (low, attack)) in enumerate(pairs)
+        if number == 0 or high >= 0.5 > low
+    ]
 
 
 def _picture_paths(inputs: Sequence[Path], out: Path) -> list[Path]:

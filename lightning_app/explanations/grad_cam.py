@@ -1,5 +1,7 @@
 """Grad-CAM by the grad-cam package, for LDCformer and its auxiliary net."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from pytorch_grad_cam import GradCAM
@@ -30,7 +32,7 @@ class _Logits(nn.Module):
 def grad_cams(network: LDCformer | AuxiliaryNet, image: np.ndarray) -> np.ndarray:
     """An (H, W, 3) face's live and spoof maps, (2, H, W), each from 0 to 1."""
     logits = _Logits(network)
-    layer: nn.Module = logits.last_map
+    layer: Any = logits.last_map
     grid = getattr(network, "grid", None)
     if isinstance(grid, PatchGrid):  # no gradient reaches the patch tokens that leave a ViT's last block
         block = network.backbone.blocks[-1]

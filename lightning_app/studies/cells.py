@@ -59,12 +59,10 @@ def grid(study: Study, shared: Mapping[str, Any], folder: Path) -> list[Cell]:
 
 
 def options(settings: Overrides) -> list[str]:
-    words = []
-    for name, value in settings.items():
-        if isinstance(value, dict):  # it replaces the config's; by itself it would be merged into it
-            words.append(f"--{name}=null")
-        words.append(f"--{name}={value if isinstance(value, str) else json.dumps(value, default=str)}")
-    return words
+    return [
+        f"--{name}={value if isinstance(value, str) else json.dumps(value, default=str)}"
+        for name, value in settings.items()
+    ]
 
 
 def commands(cell: Cell, shared: Mapping[str, Any], shared_file: Path, study: str) -> list[list[str]]:

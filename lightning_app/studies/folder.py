@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from lightning_app.studies.plan import Plan
 
 RECORD, SHARED_CONFIG = "record.json", "shared.yaml"
+NAMED_SETTINGS = 4
+
+
+def abridged(names: Sequence[str]) -> str:
+    more = len(names) - NAMED_SETTINGS
+    return ", ".join(names[:NAMED_SETTINGS]) + (f" and {more} more" if more > 0 else "")
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -49,13 +55,15 @@ def agreed_facts(plan: "Plan") -> dict[str, Any]:
     """The folder's facts joined with the plan's. Raises if results made under others would be mixed in."""
     now = json.loads(json.dumps(plan.facts, default=str))
     before = read_record(plan.folder)["facts"]
-    if not any(plan.folder.glob("cells/*/run.json")):  # nothing was ever trained under them
+    if not _holds_work(plan.folder, "*"):
         return now
-    unused = {f"variant {name}" for name in plan.study.variants if not _has_runs(plan, name)}
+    unused = {
+        f"variant {name}" for name in plan.study.variants if not _holds_work(plan.folder, f"{slug(name)}.*")
+    }
     for part in (part for part in now if part in before and part not in unused):
         if changed := changed_settings(before[part], now[part]):
             raise CommandError(
-                f"{plan.folder} holds results for which {part} differed, in {', '.join(changed)}. "
+                f"{plan.folder} holds results for which {part} differed, in {abridged(changed)}. "
                 "Repeat the earlier command, or choose another folder with --out."
             )
     return before | now
@@ -90,6 +98,6 @@ def write_results(plan: "Plan", tables: Sequence[Table], by_run: Table) -> None:
     )
 
 
-def _has_runs(plan: "Plan", variant: str) -> bool:
-    """A variant that never started, say for a wrong setting, may be corrected."""
-    return any(plan.folder.glob(f"cells/{slug(variant)}.*/run.json"))
+def _holds_work(folder: Path, cells: str) -> bool:
+    """Settings under which nothing was saved, such as a batch too large for the GPU, may be corrected."""
+    return any(any(folder.glob(f"cells/{cells}/{kept}")) for kept in ("checkpoints/*.ckpt", "metrics.json"))

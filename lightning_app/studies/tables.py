@@ -7,11 +7,11 @@ from lightning_app.reports.entries import TARGET_TUNED, Entry, general_notes, no
 from lightning_app.reports.tables import Cell, Table
 from lightning_app.reports.verification_tables import GROUPINGS
 from lightning_app.studies.costs import CONVENTION
+from lightning_app.studies.folder import abridged
 from lightning_app.studies.measures import COSTS, HEADINGS, flat_figures, shown_metrics
 from lightning_app.studies.plan import Plan
 from lightning_app.studies.rows import Row
 
-NAMED_DEPARTURES = 6
 Costs = Mapping[str, Mapping[str, Any]]  # by variant
 
 
@@ -99,16 +99,14 @@ def _table(
 
 
 def _cost_table(plan: Plan, rows: Sequence[Row], costs: Costs) -> Table:
-    papers = {name: {} for name in costs} | {
-        row.variant: row.paper for row in rows if row.paper.keys() & COSTS
-    }
-    quotes = any(papers.values())
+    papers = {row.variant: row.paper for row in rows if row.paper.keys() & COSTS}
+    quotes = bool(papers)
     columns = ["Variant"]
     body: list[list[Cell]] = [[name] for name in costs]
     for name, heading in COSTS.items():
         columns += [heading, f"Paper {heading}†"] if quotes else [heading]
         for line, variant in zip(body, costs, strict=True):
-            line += [costs[variant][name], *([_quoted(papers[variant], name)] if quotes else [])]
+            line += [costs[variant][name], *([_quoted(papers.get(variant, {}), name)] if quotes else [])]
     hardware = "; ".join(dict.fromkeys(cost["hardware"] for cost in costs.values()))
     notes = [CONVENTION, f"FPS was measured on {hardware}."]
     notes += ["† Not comparable with ours: the paper states neither its counter nor its hardware."] * quotes
@@ -124,8 +122,7 @@ def _doubts(plan: Plan, rows: Sequence[Row]) -> list[str]:
     if any(run["synthetic"] for run in runs):
         doubts.append("our data is synthetic")
     if plan.departures:
-        more = ", ..." * (len(plan.departures) > NAMED_DEPARTURES)
-        doubts.append(f"the recipe was changed in {', '.join(plan.departures[:NAMED_DEPARTURES])}{more}")
+        doubts.append(f"the recipe was changed in {abridged(plan.departures)}")
     return doubts
 
 

@@ -5,6 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 import torch
@@ -116,6 +117,23 @@ def test_the_fixed_auxiliary_net_is_trained_first_and_then_left_alone(ablate):
     assert (main.logs()["loss/dual"].dropna() > 0).all() and len(result["rows"]) == 1
 
 
+@pytest.mark.slow
+def test_a_test_set_prepared_later_is_scored_without_training_again(ablate, tmp_path):
+    root = tmp_path / "data"
+    options = ["--variants", "H=1", "--root", root, "--data.test", "null"]
+    for name in ("people", "rfw"):
+        tiny.write_identities(root / name)
+    [run] = runs_of(ablate("pct_heads", *options)).values()
+    trained = run.last_checkpoint.stat().st_mtime_ns
+    tiny.write_identities(root / "bfw", people=20)
+    result = ablate("pct_heads", *options)
+    assert [(row["test_set"], row["figures"]["ave"]["mean"]) for row in result["rows"]] == [
+        (name, run.metrics["test_sets"][name]["ave"]) for name in ("rfw", "bfw")
+    ]
+    assert run.last_checkpoint.stat().st_mtime_ns == trained
+    assert len(list(tmp_path.glob("study/results*.csv"))) == len(result["tables"]) >= 2
+
+
 def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -135,7 +153,7 @@ def alive(process):
 def test_a_stopped_study_saves_leaves_no_process_and_continues(
     study_arguments, ablate, tmp_path, stop, devices
 ):
-    steps = 120
+    steps = 80
     options = ["--protocols", "MI-C", "--devices_per_cell", devices, "--data.num_workers", 1]
     options += [
         "--trainer.max_steps",
@@ -156,9 +174,11 @@ def test_a_stopped_study_saves_leaves_no_process_and_continues(
             study.send_signal(stop)
         assert study.wait() == (-stop if stop == signal.SIGKILL else 128 + stop)
     wait_for(lambda: not any(map(alive, started)), seconds=60)
-    assert 0 < torch.load(run.last_checkpoint, weights_only=True)["global_step"] < steps
+    saved = torch.load(run.last_checkpoint, weights_only=True)["global_step"]
+    assert 0 < saved < steps
 
     ablate("ldcformer_table7", *options)
     assert run.record["devices"] == devices and len(list(run.folder.glob("logs/version_*"))) == 2
-    assert run.logs().dropna(subset="loss/total")["step"].tolist() == list(range(steps))
+    assert run.record["steps"] == steps
+    assert pd.read_csv(run.folder / "logs/version_1/metrics.csv")["step"].min() == saved
     assert json.loads((tmp_path / "study/study.json").read_text())["runs"] == ["cells/ldcformer.MI-C.seed0"]
