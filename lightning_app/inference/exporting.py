@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from datamodules.errors import DataError
 from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import DetectorName
 from datamodules.faces.detectors import yunet_weights
 from datamodules.faces.media import evenly_spaced
-from datamodules.store import Store, is_prepared
+from datamodules.store import Store
 from lightning_app.checkpoints import Checkpoint, load_checkpoint, load_data, load_model
 from lightning_app.commands.prepare import LIVENESS_SETTINGS
 from lightning_app.errors import CommandError
@@ -63,8 +64,7 @@ def export(
         if int8:
             faces = _some_faces(int8_stores, INT8_FACES, about.image_size)
             write_int8(draft / files.GRAPH_FILE, faces, draft / files.INT8_FILE)
-        subjects = checkpoint.about["training_subjects"]
-        write_fingerprints(draft / files.FINGERPRINTS_FILE, about.salt, stores, subjects)
+        write_fingerprints(draft / files.FINGERPRINTS_FILE, about.salt, stores, _subjects(checkpoint))
         model.record_files()
 
         say("Checking it against the checkpoint")
@@ -87,14 +87,15 @@ def write_network(model: ModelFolder, network: nn.Module) -> None:
 def _training_data(checkpoint: Checkpoint, run: Run | None, root: Path | None) -> FaceDataModule:
     # A resumed run may have moved its data since its best checkpoint.
     root = root or Path((run.config if run else checkpoint.recipe)["data"]["init_args"]["root"])
-    if missing := [name for name in checkpoint.about["datasets"] if not is_prepared(root / name)]:
-        raise CommandError(
-            f"{', '.join(missing)} is not prepared in {root.resolve()}. An export takes its threshold and "
-            "its checks from the run's data; say where that is now with --root."
-        )
     by_video = {"score_by": "video"} if checkpoint.about["task"] == "liveness" else {}  # as `predict` scores
     data = load_data(checkpoint, root=str(root), **by_video)
-    same_crop = all(store.crop.frames_like(checkpoint.crop) for store in data.training_stores)
+    try:
+        same_crop = all(store.crop.frames_like(checkpoint.crop) for store in data.training_stores)
+    except DataError as error:
+        raise CommandError(
+            f"The run's datasets ({', '.join(checkpoint.about['datasets'])}) are missing or damaged in "
+            f"{root.resolve()}. They give the export its threshold; say where they are now with --root."
+        ) from error
     if not same_crop or data.training_subjects() != checkpoint.about["training_subjects"]:
         raise CommandError(
             f"The data in {root} has other people or another crop than {checkpoint.path} was trained on, so "
@@ -111,6 +112,7 @@ def _description(checkpoint: Checkpoint, data: FaceDataModule, detector: Detecto
             f"differently. Prepare the data with --detector {detector} and train again."
         )
     frames = max(store.settings["frames"] for store in data.training_stores) if data.task == "liveness" else 0
+    protocol, subjects = checkpoint.about["protocol"], _subjects(checkpoint)
     return Description(
         task=data.task,
         crop=crop,
@@ -118,20 +120,24 @@ def _description(checkpoint: Checkpoint, data: FaceDataModule, detector: Detecto
         frames=frames or int(LIVENESS_SETTINGS["frames"][0]),
         architecture=architecture(data.task, checkpoint.content["hyper_parameters"]),
         training={
-            "protocol": checkpoint.about["protocol"],
+            "protocol": "+".join(subjects) if "/" in protocol else protocol,
             "selected_on": checkpoint.about["selected_on"],
             "epoch": checkpoint.content["epoch"],
             "step": checkpoint.content["global_step"],
             "synthetic": checkpoint.synthetic,
             "datasets": {
-                name: about
-                | {"subjects": len(set(checkpoint.about["training_subjects"].get(name, [])) - {""})}
+                name: about | {"subjects": len(set(subjects[name]) - {""})}
                 for name, about in checkpoint.about["datasets"].items()
             },
         },
         salt=secrets.token_hex(16),
         threshold_source=NO_THRESHOLD,
     )
+
+
+def _subjects(checkpoint: Checkpoint) -> dict[str, list[str]]:
+    """By store name, also where a config named a dataset by its path."""
+    return {Path(name).name: people for name, people in checkpoint.about["training_subjects"].items()}
 
 
 def _some_faces(stores: Sequence[Store], count: int, size: int) -> np.ndarray:

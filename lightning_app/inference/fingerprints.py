@@ -22,7 +22,7 @@ def write_fingerprints(
     hashes = []
     for store in stores:
         rows = store.manifest()
-        rows = rows[rows["subject"].isin(subjects.get(store.name, []))]
+        rows = rows[rows["subject"].isin(subjects[store.name])]
         names = set(rows["subject"].unique()) - {""}
         for scope in {"any", _scope(store, rows)}:
             hashes += [_hash(salt, f"{scope}/{name}".encode()) for name in names]
@@ -63,7 +63,7 @@ def _sample_marks(store: Store, rows: pd.DataFrame) -> Iterator[tuple[str, bytes
     rows = rows[rows["crops"] > 0]
     keys = None
     if _is_own(store) and store.settings["frames"]:  # 0 in stores that were not made from files
-        shards = (store.folder / name for name in store.settings["files"] if name.endswith(".arrow"))
+        shards = (store.folder / name for name in store.settings["shards"])
         keys = np.concatenate([arrow_table(shard)["key"].to_numpy() for shard in shards])
     for subject, sample, crop in zip(rows["subject"], rows["sample"], rows["first_crop"], strict=True):
         yield subject or sample, store.image(crop, store.crop.size).tobytes()

@@ -1,5 +1,6 @@
 """The exported graph in OpenVINO, on a CPU."""
 
+import math
 import sys
 import threading
 from typing import Any
@@ -11,40 +12,59 @@ from lightning_app.inference.runtimes import Network, Precision, RuntimeName, th
 from modules.errors import ModelError
 
 TELEMETRY = "openvino_telemetry"
+FEW_IMAGES = 2  # a photo or a pair, for which somebody is waiting
+MOST_STREAMS = 4
 
 
-class _Streams:
-    """Runs single images side by side. Fixed shapes get the best kernels, and one image stays in cache."""
+class _Compiled:
+    """Takes one image at a time, since fixed shapes get the best kernels.
 
-    def __init__(self, compiled: Any) -> None:
-        self._queue = _openvino().AsyncInferQueue(compiled)
-        self._queue.set_callback(_keep_output)
+    A few images each get all the cores. A batch's images run side by side, which spares the cores from
+    waiting for each other after every layer. Each form is compiled when it is first needed.
+    """
+
+    def __init__(self, core: Any, graph: Any, precision: str) -> None:
+        self._core, self._graph, self._precision = core, graph, precision
+        self._queues: dict[int, Any] = {}
+        self._previous_batch = 0  # a long job's last few images are not worth compiling for
         self._lock = threading.Lock()
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         outputs: list[Any] = [None] * len(images)
         with self._lock:
+            in_bulk = max(len(images), self._previous_batch) > FEW_IMAGES
+            self._previous_batch = len(images)
+            queue = self._queue(math.gcd(threads(), MOST_STREAMS) if in_bulk else 1)
             for place, image in enumerate(images):
-                self._queue.start_async(image[None], (outputs, place))
-            self._queue.wait_all()
+                queue.start_async(image[None], (outputs, place))
+            queue.wait_all()
         return np.concatenate(outputs)
+
+    def _queue(self, streams: int) -> Any:
+        if streams not in self._queues:
+            settings = {
+                "INFERENCE_PRECISION_HINT": self._precision,
+                "INFERENCE_NUM_THREADS": threads(),
+                "PERFORMANCE_HINT": "THROUGHPUT" if streams > 1 else "LATENCY",
+                "NUM_STREAMS": str(streams),
+                "ENABLE_CPU_PINNING": False,
+            }
+            compiled = self._core.compile_model(self._graph, "CPU", settings)
+            self._queues[streams] = _openvino().AsyncInferQueue(compiled, streams)
+            self._queues[streams].set_callback(_keep_output)
+        return self._queues[streams]
 
 
 def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network:
     path = model.file(INT8_FILE if precision == "int8" else GRAPH_FILE)
     core, size = _openvino().Core(), model.about.image_size
-    has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    settings = {
-        "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16 and precision != "32" else "f32",
-        "INFERENCE_NUM_THREADS": threads(),
-        "ENABLE_CPU_PINNING": False,
-    }
     try:
         graph = core.read_model(path)
         graph.reshape([1, size, size, 3])
-        return _Streams(core.compile_model(graph, "CPU", settings))
     except RuntimeError as error:
         raise ModelError(f"OpenVINO cannot load {path}. Copy or export the model again.") from error
+    has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return _Compiled(core, graph, "bf16" if has_bfloat16 and precision != "32" else "f32")
 
 
 def _keep_output(request: Any, destination: tuple[list[Any], int]) -> None:

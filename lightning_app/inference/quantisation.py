@@ -14,7 +14,7 @@ from onnx import NodeProto, helper, numpy_helper
 from lightning_app.inference.onnx_runtime import open_session
 
 ACTIVATION_LEVELS, WEIGHT_LEVELS = 255, 127
-SMOOTHING = 0.5  # the share of a channel's size, on a log scale, that moves into the weights
+SMOOTHING = 0.8  # the share of a channel's size, on a log scale, that moves into the weights
 SMALLEST = 1e-5
 
 

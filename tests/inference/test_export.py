@@ -186,3 +186,23 @@ def test_the_realtime_config_exports_without_a_test(livefair, tiny_root, tmp_pat
     assert about["architecture"]["backbone"].startswith("vit_tiny")
     assert [row["role"] for row in about["measurements"]] == ["dev"]
     assert livefair("predict", tmp_path / "model", pictures / "face.png").out.startswith(("live", "attack"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("task", "overrides"),
+    [
+        ("fas", ["--model.operator", "sobel"]),
+        ("fas", ["--model.operator", "c_cdc"]),
+        ("fas", ["--model.backbone", "vit_small_patch14_reg4_dinov2"]),
+        ("fas", ["--model.backbone", "resnet10t", "--model.backbone_args", "null", "--model.ldc_blocks", 0]),
+        ("fr", ["--model.method", "mtl", "--data.train", "[ROOT/people]", "--data.test", "null"]),
+    ],
+)
+def test_other_networks_export(livefair, tiny_root, tmp_path, task, overrides):
+    overrides = [str(word).replace("ROOT", str(tiny_root)) for word in overrides]
+    assert livefair(*tiny.fit_arguments(task, tiny_root, tmp_path / "run", *overrides)).status == 0
+    outcome = livefair("export", tmp_path / "run", "--out", tmp_path / "model", "--int8", "--json")
+    assert outcome.status == 0, outcome.err
+    assert json.loads(outcome.out)["measurements"][1]["change"]["largest_score_difference"] < 0.1
+    assert not any(str(tiny_root).encode() in content for content in contents(tmp_path / "model").values())

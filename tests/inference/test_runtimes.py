@@ -74,6 +74,16 @@ def test_the_default_follows_the_machine(fas_model, monkeypatch, missing, bfloat
         Runtime(open_model(fas_model), "openvino")
 
 
+def test_openvino_keeps_the_order_of_images_run_side_by_side(fas_model, monkeypatch):
+    if ("openvino", "32") not in CPU_CHOICES:
+        pytest.skip("OpenVINO is not installed")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    runtime = Runtime(open_model(fas_model), "openvino", "32")
+    images = np.random.default_rng(0).integers(0, 256, (9, 32, 32, 3), np.uint8)
+    singly = np.concatenate([runtime(image[None]) for image in images])
+    np.testing.assert_allclose(runtime(images), singly, atol=1e-5)
+
+
 def test_16_bits_that_failed_their_check_are_not_the_default(fas_copy, monkeypatch):
     monkeypatch.setattr(runtimes, "_cpu_has_bfloat16", lambda: True)
     edit_description(fas_copy, checks=[{"runtime": "torch", "precision": "16", "passed": False}])
