@@ -8,7 +8,8 @@ import av
 import numpy as np
 from PIL import Image
 
-MARKER = "SYNTHETIC.txt"
+from datamodules.sources.catalogue import SYNTHETIC_MARKER
+
 NOTICE = "livefair generated these files. They hold no real attack, and results on them are synthetic.\n"
 FRAME_RATE = 25
 # codec: (pixel format, options for a constant, high quality)
@@ -21,14 +22,14 @@ CODECS = {
 
 def generate_once(folder: Path, fill: Callable[[Path], None]) -> None:
     """Have `fill` write `folder` once. It appears whole and marked as synthetic, or not at all."""
-    if (folder / MARKER).exists():
+    if (folder / SYNTHETIC_MARKER).exists():
         return
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch) / folder.name
         draft.mkdir()
         fill(draft)
-        (draft / MARKER).write_text(NOTICE)
+        (draft / SYNTHETIC_MARKER).write_text(NOTICE)
         draft.rename(folder)  # fails if someone else's files are there
 
 

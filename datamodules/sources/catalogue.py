@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from datamodules.sources.records import Listing
 
 Task = Literal["liveness", "recognition"]
+SYNTHETIC_MARKER = "SYNTHETIC.txt"  # at the top of a source folder whose faces or attacks are generated
 RESEARCH_AGREEMENT = (
     "released under the distributor's signed agreement; read it before any use beyond research"
 )

@@ -9,12 +9,11 @@ from typing import Any
 from datamodules.cores import usable_cores
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
-from datamodules.sources.catalogue import SOURCES, Task, list_source
+from datamodules.sources.catalogue import SOURCES, SYNTHETIC_MARKER, Task, list_source
 from datamodules.sources.records import ATTACK, LIVE, Listing
 from lightning_app.errors import CommandError
 from lightning_app.terminal import print_json, progress_bar
 
-SYNTHETIC_MARKER = "SYNTHETIC.txt"
 # name: (default, lowest, highest)
 LIVENESS_SETTINGS = {"frames": (8, 1, 256), "margin": (0.2, 0, 3), "size": (224, 32, 1024)}
 EXAMPLES_PER_REASON = 5
