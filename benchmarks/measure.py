@@ -1,23 +1,27 @@
 """Timing and peak memory, each contender in a process of its own."""
 
+import io
 import multiprocessing
+import os
 import platform
+import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
+from datamodules.cores import usable_cores
 
 GIB = 1 << 30
 
 
 class Measured(NamedTuple):
     value: Any  # what the function returned
-    peak_gib: float  # GPU memory if it used a GPU, else the process's resident memory
+    peak_gib: float  # GPU memory if it used a GPU, else its largest process's resident memory
 
 
 def seconds(work: Callable[[], object], repeats: int = 3, warmups: int = 1) -> float:
@@ -38,20 +42,34 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> Measured:
         return pool.submit(_with_peak, function, *arguments).result()
 
 
+def run_command(*arguments: object) -> None:
+    """The command line in this process. What it prints is shown only if it fails."""
+    from lightning_app import cli
+
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as messages:
+        status = cli.main([str(argument) for argument in arguments])
+    if status:
+        raise RuntimeError(f"`livefair {arguments[0]}` failed: {messages.getvalue().strip()}")
+
+
 def hardware() -> str:
     import torch
 
     cpu = _proc_field("/proc/cpuinfo", "model name") or platform.processor()
     gpu = f"{torch.cuda.get_device_name()}, " if torch.cuda.is_available() else ""
-    return f"{gpu}{cpu}, {psutil.cpu_count()} cores, torch {torch.__version__}"
+    return f"{gpu}{cpu}, {usable_cores()} cores, torch {torch.__version__}"
 
 
 def _with_peak(function: Callable[..., Any], *arguments: Any) -> Measured:
+    # A spawned process would spawn its workers too; the command line starts them the system's way.
+    multiprocessing.set_start_method(None, force=True)
+    os.environ["WANDB_MODE"] = "disabled"
     value = function(*arguments)
     if cuda := _cuda_in_use():
         return Measured(value, cuda.max_memory_allocated() / GIB)
     # VmHWM starts afresh in a spawned process; ru_maxrss would inherit the parent's.
-    return Measured(value, int(_proc_field("/proc/self/status", "VmHWM").split()[0]) * 1024 / GIB)
+    own = int(_proc_field("/proc/self/status", "VmHWM").split()[0])
+    return Measured(value, max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) * 1024 / GIB)
 
 
 def _cuda_in_use() -> Any:

@@ -1,4 +1,4 @@
-"""A callback for `fit --trainer.callbacks+` that times training steps and then ends the run."""
+"""A callback for `fit` that times training steps, loading included, and then ends the run."""
 
 import time
 from typing import Any
