@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-slow lint
+.PHONY: install demo test test-slow lint bench
 
 install: $(READY)
 
@@ -19,6 +19,9 @@ test: $(READY)
 
 test-slow: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow -n 2
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.suite $(ROWS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

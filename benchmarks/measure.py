@@ -23,6 +23,10 @@ class Measured(NamedTuple):
     value: Any  # what the function returned
     peak_gib: float  # GPU memory if it used a GPU, else its largest process's resident memory
 
+    def split(self) -> tuple[Any, ...]:
+        """For a function that returned several values: the first with the peak, then the others."""
+        return Measured(self.value[0], self.peak_gib), *self.value[1:]
+
 
 def seconds(work: Callable[[], object], repeats: int = 3, warmups: int = 1) -> float:
     """The median time of `work`, waiting for the GPU if one is in use."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.measure import Measured
 
@@ -28,6 +28,15 @@ class Result:
     baseline: Measured | None = None
     target: Target = field(default_factory=Target)
     note: str = ""
+
+
+class Untimed(NamedTuple):
+    work: str
+    reason: str
+    failed: bool = False  # else it was skipped
+
+    def __str__(self) -> str:
+        return f"{self.work}\n  {'FAILED' if self.failed else 'skipped':<10}{self.reason}"
 
 
 @dataclass(frozen=True)

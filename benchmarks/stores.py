@@ -27,6 +27,12 @@ def jpegs(count: int) -> list[bytes]:
     return [cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes() for image in images]
 
 
+def liveness_crops() -> list[np.ndarray]:
+    """With a sensor's grain, or lossless files of them would be quicker to read than real ones."""
+    grain = np.random.default_rng(0).integers(8, size=(LIVENESS_SIZE, LIVENESS_SIZE, 3), dtype=np.uint8)
+    return [cv2.add(image, grain) for image in smooth_noise(64, LIVENESS_SIZE)]
+
+
 def write_aligned(folder: Path, dataset: str, records: Iterable[Record]) -> None:
     pool = jpegs(DISTINCT_IMAGES)
     samples = ((record, [pool[number % len(pool)]]) for number, record in enumerate(records))
@@ -45,9 +51,7 @@ def write_identities(folder: Path, identities: int, images: int) -> None:
 
 def write_ocim(root: Path, subjects: int) -> None:
     """In each of the four datasets, every subject has a live, a print and a replay video of one frame."""
-    # A sensor's noise, without which lossless files would be smaller and quicker to read than real ones.
-    grain = np.random.default_rng(0).integers(8, size=(LIVENESS_SIZE, LIVENESS_SIZE, 3), dtype=np.uint8)
-    pool = [cv2.add(image, grain) for image in smooth_noise(64, LIVENESS_SIZE)]
+    pool = liveness_crops()
     records = [
         Record(f"{who}_{kind}", None, str(who), ATTACK if kind else LIVE, kind, split=split)
         for who in range(subjects)

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from benchmarks.measure import hardware, isolated, run_command
+from benchmarks.measure import hardware, isolated
 from benchmarks.results import Report, Result, Target
-from benchmarks.step_clock import Timed
+from benchmarks.step_clock import timed_command
 from benchmarks.stores import write_identities, write_ocim
 from lightning_app.hardware import default_accelerator, native_precision
 
@@ -30,7 +30,6 @@ class Recipe(NamedTuple):
     plain_model: str
     batch: int
     target: Target  # for that batch, at 16 bits
-    cpu_steps: int
     tiny: tuple[str, ...]  # overrides that shrink it
 
 
@@ -41,7 +40,6 @@ RECIPES = {
         "benchmarks.fas_plain.PlainLDCformerFAS",
         18,
         Target(ratio=4.5),
-        2,
         ("--data.image_size=64", '--model.backbone_args={"depth": 3, "embed_dim": 48, "num_heads": 2}'),
     ),
     "recognition": Recipe(
@@ -50,7 +48,6 @@ RECIPES = {
         "benchmarks.pct_plain.PlainPCT",
         32,
         Target(ratio=3, memory=0.25),
-        2,
         ("--data.image_size=32", "--model.backbone=iresnet18"),
     ),
 }
@@ -78,9 +75,8 @@ def results(task: str, scratch: Path, tiny: bool) -> Iterator[Result]:
 
 
 def default_plan(task: str) -> Plan:
-    recipe = RECIPES[task]
-    warmups, steps = (10, 40) if default_accelerator() == "cuda" else (1, recipe.cpu_steps)
-    return Plan(task, recipe.batch, warmups, steps)
+    warmups, steps = (10, 40) if default_accelerator() == "cuda" else (1, 2)
+    return Plan(task, RECIPES[task].batch, warmups, steps)
 
 
 def compare(plan: Plan, root: Path, precisions: Sequence[str], ours_only: bool = False) -> Iterator[Result]:
@@ -119,11 +115,7 @@ def _step_seconds(plan: Plan, root: Path, precision: str, model_class: str | Non
     config = {"data": {"init_args": data}, "trainer": trainer} | ({"model": model} if model else {})
     (root / "timed.yaml").write_text(yaml.safe_dump(config))
     configs = ["--config", RECIPES[plan.task].config, "--config", root / "timed.yaml"]
-    try:
-        run_command("fit", *configs, "--runs", root / "runs", *plan.overrides)
-    except Timed as timed:
-        return timed.args[0]
-    raise RuntimeError("`fit` ended before the steps were timed.")
+    return timed_command("fit", *configs, "--runs", root / "runs", *plan.overrides)
 
 
 def main() -> None:

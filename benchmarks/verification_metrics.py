@@ -1,20 +1,17 @@
-"""Verification metrics and `evaluate` on generated pairs, against the customary loop over thresholds.
+"""Verification metrics on generated pairs, against the customary loop over thresholds.
 
 Both sides compute ten-fold accuracy, AUC, EER, subgroup FPRs under both impostor groupings, and each group's
 errors at one threshold. The baseline has scikit-learn's ROC curve and NumPy over a grid of 400 thresholds.
 """
 
-import argparse
-import subprocess
-import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import hardware, isolated, seconds
-from datamodules.tables import write_table
+from benchmarks.measure import isolated, seconds
+from benchmarks.results import Result, Target
 from modules.metrics.verification import verification_metrics
 
 SHAPES = {"RFW": (24_000, 4, 10), "BFW": (924_000, 8, 5)}  # pairs, groups, folds
@@ -78,33 +75,14 @@ def looped_metrics(table: pd.DataFrame) -> dict:
 def time_metrics(shape: tuple[int, int, int], looped: bool) -> tuple[float, float]:
     """Seconds, and the mean accuracy."""
     table, metrics = generated_pairs(*shape), looped_metrics if looped else verification_metrics
-    return seconds(lambda: metrics(table), repeats=5), metrics(table)["ave"]
+    return seconds(lambda: metrics(table)), metrics(table)["ave"]
 
 
-def time_evaluate(shape: tuple[int, int, int]) -> float:
-    """The whole command in a new process, reading and intervals included."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "pairs.csv")
-        write_table(path, generated_pairs(*shape))
-        command = [sys.executable, Path(__file__).parents[1] / "cli.py", "evaluate", "verification", path]
-        return seconds(lambda: subprocess.run(command, check=True, capture_output=True), warmups=0)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1.0, help="the share of each set's pairs to generate")
-    scale = parser.parse_args().scale
-    print(hardware())
-    for name, (pairs, groups, folds) in SHAPES.items():
-        shape = (round(pairs * scale), groups, folds)
-        plain, ours = (isolated(time_metrics, shape, looped) for looped in (True, False))
-        assert np.isclose(plain.value[1], ours.value[1]), "the two disagree on accuracy"
-        print(
-            f"{name}-sized, {shape[0]:,} pairs: loop {plain.value[0]:.3f} s ({plain.peak_gib:.2f} GiB), "
-            f"livefair {ours.value[0]:.3f} s ({ours.peak_gib:.2f} GiB), "
-            f"{plain.value[0] / ours.value[0]:.1f}x; `evaluate` {time_evaluate(shape):.2f} s"
+def results(scratch: Path, tiny: bool) -> Iterator[Result]:
+    for name, shape in ({"tiny": (2000, 4, 10)} if tiny else SHAPES).items():
+        (baseline, expected), (ours, accuracy) = (
+            isolated(time_metrics, shape, looped).split() for looped in (True, False)
         )
-
-
-if __name__ == "__main__":
-    main()
+        if not np.isclose(accuracy, expected):
+            raise RuntimeError(f"The two sides disagree on accuracy: {accuracy} and {expected}.")
+        yield Result("verification metrics", shape[0], "pairs", ours, baseline, Target(10), f"{name}-sized")

@@ -1,0 +1,132 @@
+"""`prepare` against the loop that a user would write with OpenCV and MTCNN at full size.
+
+Both sides keep the same frames, cut the same crops and may use every core. Neither is charged for imports or
+for loading its detector. YuNet is measured against the same MTCNN loop.
+"""
+
+import shutil
+import time
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.measure import isolated, run_command
+from benchmarks.results import Result, Target, Untimed
+from datamodules.demo.faces import draw_portrait
+from datamodules.demo.writing import write_photo, write_video
+from datamodules.errors import DataError
+from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings, DetectorName
+from datamodules.faces.crops import crop_face
+from datamodules.faces.detectors import Face, shared_detector, yunet_weights
+from datamodules.faces.media import evenly_spaced
+from lightning_app.commands.prepare import LIVENESS_SETTINGS
+
+DEFAULTS = {name: default for name, (default, *_) in LIVENESS_SETTINGS.items()}
+# kind: (title, file suffix)
+KINDS = {
+    "mjpeg": ("1080p Motion JPEG", ".avi"),
+    "h264": ("1080p H.264", ".mp4"),
+    "photos": ("an unaligned JPG tree", ".jpg"),
+}
+VIDEO_TARGETS: dict[DetectorName, float] = {"mtcnn": 5, "yunet": 10}
+PHOTO_TARGETS: dict[DetectorName, float] = {"mtcnn": 2, "yunet": 6}
+WIDTH, HEIGHT, FRAMES = 1080, 1920, 150  # five seconds from an upright phone, as in OULU-NPU
+SHAKE = 16  # pixels
+PHOTO_SIDE, PHOTOS_PER_PERSON = 400, 8
+
+
+def results(kind: str, scratch: Path, tiny: bool) -> Iterator[Result | Untimed]:
+    title, suffix = KINDS[kind]
+    is_video = kind != "photos"
+    targets = dict(VIDEO_TARGETS if is_video else PHOTO_TARGETS)
+    try:
+        yunet_weights()
+    except (DataError, OSError) as error:
+        del targets["yunet"]
+        yield Untimed(f"prepare of {title}, yunet", str(error))
+    if is_video:
+        write_video(scratch / f"clip{suffix}", _filmed(2 if tiny else FRAMES), kind)
+    counts = (1,) if tiny else (2, 8) if is_video else (32, 320)
+    for count in counts:
+        source = scratch / str(count)
+        for number in range(count):
+            if is_video:
+                (source / "live").mkdir(parents=True, exist_ok=True)
+                shutil.copy(scratch / f"clip{suffix}", source / "live" / f"{number}{suffix}")
+            else:
+                person, variation = divmod(number, PHOTOS_PER_PERSON)
+                photo = draw_portrait(person, variation, PHOTO_SIDE).image
+                write_photo(source / f"person{person}" / f"{variation}{suffix}", photo)
+        baseline, expected = isolated(_plain, source, is_video).split()
+        for detector, ratio in targets.items():
+            ours, crops = isolated(_ours, source, is_video, detector).split()
+            yield Result(
+                f"prepare of {title}, {detector}",
+                count,
+                "videos" if is_video else "photos",
+                ours,
+                baseline,
+                Target(ratio=ratio if count == counts[-1] else None),
+                f"{crops} crops; the baseline cut {expected}",
+            )
+
+
+def _filmed(frames: int) -> list[np.ndarray]:
+    """A drawn face before a textured wall, from a shaking camera with a grainy sensor."""
+    generator = np.random.default_rng(0)
+    width, height = WIDTH + 2 * SHAKE, HEIGHT + 2 * SHAKE
+    scene = cv2.resize(generator.integers(90, 170, (160, 90, 3), dtype=np.uint8), (width, height))
+    top = (height - width) // 2
+    scene[top : top + width] = cv2.resize(draw_portrait(0).image, (width, width))
+    grain = generator.integers(6, size=scene.shape, dtype=np.uint8)
+    film = []
+    for number in range(frames):
+        x, y = (round(SHAKE * (1 + np.sin(number / period))) for period in (9, 14))
+        left, up = generator.integers(2 * SHAKE, size=2)
+        noise = grain[up : up + HEIGHT, left : left + WIDTH]
+        film.append(cv2.add(scene[y : y + HEIGHT, x : x + WIDTH], noise))
+    return film
+
+
+def _ours(source: Path, is_video: bool, detector: DetectorName) -> tuple[float, int]:
+    """Seconds, and crops."""
+    from datamodules.store import Store
+
+    import_module("datamodules.preparation")
+    shared_detector(detector)
+    dataset = "liveness_folder" if is_video else "identity_folder"
+    root = source.with_name(f"{source.name}_{detector}")
+    start = time.perf_counter()
+    run_command("prepare", dataset, source, "--root", root, "--detector", detector)
+    return time.perf_counter() - start, int(Store(root / dataset).manifest(["crops"])["crops"].sum())
+
+
+def _plain(source: Path, is_video: bool) -> tuple[float, int]:
+    import torch
+    from facenet_pytorch import MTCNN
+
+    detector = MTCNN(device="cuda" if torch.cuda.is_available() else "cpu").eval()
+    box = CropSettings("box", DEFAULTS["size"], DEFAULTS["margin"])
+    settings, suffix = (box, "png") if is_video else (CropSettings("aligned", ALIGNED_SIZE), "jpg")
+    (out := source.with_name(f"{source.name}_plain")).mkdir()
+    start, crops = time.perf_counter(), 0
+    for path in sorted(source.glob("*/*")):
+        for image in _kept_frames(path) if is_video else [cv2.imread(str(path))]:
+            boxes, _, points = detector.detect(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), landmarks=True)
+            if boxes is not None:
+                face = Face(boxes[0].astype(float), points[0].astype(float), 1)
+                cv2.imwrite(str(out / f"{crops}.{suffix}"), crop_face(image, face, settings))
+                crops += 1
+    return time.perf_counter() - start, crops
+
+
+def _kept_frames(path: Path) -> Iterator[np.ndarray]:
+    """Every frame up to the last kept one is decoded, but only those kept are converted."""
+    video = cv2.VideoCapture(str(path))
+    kept = evenly_spaced(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), DEFAULTS["frames"])
+    for number in range(kept[-1] + 1):
+        if video.grab() and number in kept:
+            yield video.retrieve()[1]

@@ -1,0 +1,59 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import start_up, suite
+from benchmarks.measure import Measured
+from benchmarks.results import Report, Result, Target
+
+
+def result(amount=10, seconds=1.0, work="work", **target):
+    return Result(work, amount, "faces", Measured(seconds, 1.0), Measured(3.0, 5.0), Target(**target))
+
+
+@pytest.mark.parametrize(
+    ("name", "met", "missed"),
+    [("ratio", 3, 3.1), ("rate", 10, 11), ("seconds", 1, 0.9), ("memory", 0.2, 0.1)],
+)
+def test_each_kind_of_target_can_be_met_or_missed(name, met, missed):
+    assert list(Report(result(**{name: met}), None).checks.values()) == [True]
+    assert list(Report(result(**{name: missed}), None).checks.values()) == [False]
+
+
+def test_growth_is_from_the_smaller_input_of_the_same_work():
+    earlier = [Report(result(1, work="other"), None), Report(result(10), None)]
+    assert Report.after(earlier, result(100, 9.0)).checks == {"linear time": True}
+    assert Report.after(earlier, result(100, 20.0)).checks == {"linear time": False}
+
+
+@pytest.mark.parametrize(("strict", "ratio", "status"), [("", 4, 0), ("1", 4, 1), ("1", 2, 0)])
+def test_a_miss_is_an_error_only_when_strict(monkeypatch, capsys, strict, ratio, status):
+    monkeypatch.setenv("STRICT", strict)
+    monkeypatch.setattr(start_up, "results", lambda *_: [result(ratio=ratio)])
+    assert suite.main(["start_up"]) == status
+    assert ("MISSED" in capsys.readouterr().out) == (ratio == 4)
+
+
+def test_a_failed_row_does_not_stop_the_next(monkeypatch, capsys):
+    monkeypatch.setitem(suite.ROWS, "broken", ("no_such_module",))
+    monkeypatch.setattr(start_up, "results", lambda *_: [result()])
+    assert suite.main(["broken", "start_up", "--json"]) == 1
+    printed = json.loads(capsys.readouterr().out)
+    assert [entry["failed"] for entry in printed["untimed"]] == [True]
+    assert [entry["ratio"] for entry in printed["results"]] == [3]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", suite.ROWS)
+def test_every_row_runs_at_a_tiny_size(monkeypatch, row):
+    monkeypatch.delenv("STRICT", raising=False)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    command = [sys.executable, "-m", "benchmarks.suite", row, "--tiny", "--json"]
+    finished = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    results = json.loads(finished.stdout)["results"]
+    assert results
+    assert all(entry["seconds"] > 0 and entry["peak_gib"] > 0 for entry in results)
