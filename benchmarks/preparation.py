@@ -81,7 +81,7 @@ def _filmed(frames: int) -> list[np.ndarray]:
     scene = cv2.resize(generator.integers(90, 170, (160, 90, 3), dtype=np.uint8), (width, height))
     top = (height - width) // 2
     scene[top : top + width] = cv2.resize(draw_portrait(0).image, (width, width))
-    grain = generator.integers(6, size=scene.shape, dtype=np.uint8)
+    grain = generator.integers(12, size=scene.shape, dtype=np.uint8)
     film = []
     for number in range(frames):
         x, y = (round(SHAKE * (1 + np.sin(number / period))) for period in (9, 14))

@@ -10,8 +10,8 @@ from benchmarks.measure import Measured
 from benchmarks.results import Report, Result, Target
 
 
-def result(amount=10, seconds=1.0, work="work", **target):
-    return Result(work, amount, "faces", Measured(seconds, 1.0), Measured(3.0, 5.0), Target(**target))
+def result(amount=10, taken=1.0, work="work", **target):
+    return Result(work, amount, "faces", Measured(taken, 1.0), Measured(3.0, 5.0), Target(**target))
 
 
 @pytest.mark.parametrize(
