@@ -156,7 +156,7 @@ def _ldcformer(backbone: str) -> Any:
 
     from modules.ldcformer_fas import LDCformerFAS
 
-    plain = dict.fromkeys(("dual_weight", "sc_weight", "trip_weight", "tran_weight"), 0)
+    plain: dict[str, Any] = dict.fromkeys(("dual_weight", "sc_weight", "trip_weight", "tran_weight"), 0)
     module = LDCformerFAS(backbone, image_size=VIT_SIZE, **plain).eval().requires_grad_(False)
     features = module.features(torch.tensor(drawn_faces(FITTING_FACES, VIT_SIZE, FIRST_FITTING_PERSON)))
     wanted = FITTED_LOG_ODDS * (-1) ** torch.arange(FITTING_FACES)

@@ -11,6 +11,7 @@ import argparse
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -82,7 +83,7 @@ def _product(folder: Path, source: Path) -> tuple[float, np.ndarray, str]:
 def _baseline(folder: Path, source: Path) -> tuple[float, np.ndarray]:
     crop, network = open_model(folder).about.crop, eager_network(folder)
     detector = shared_detector(crop.detector)
-    detector.search_sides = (WIDTH,)
+    type(detector).search_sides = (WIDTH,)
 
     def run() -> list[float]:
         images = (cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image in _decoded(source))
@@ -92,7 +93,7 @@ def _baseline(folder: Path, source: Path) -> tuple[float, np.ndarray]:
     return _timed(run)
 
 
-def _decoded(source: Path) -> Iterator[np.ndarray]:
+def _decoded(source: Path) -> Iterator[Any]:
     if source.is_dir():
         yield from (cv2.imread(str(path)) for path in sorted(source.iterdir()))
         return

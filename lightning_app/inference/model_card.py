@@ -59,14 +59,12 @@ def error_tables(about: Description) -> list[Table]:
 
 
 def checks_table(about: Description) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
-            *(
-                check["runtime"],
-                check["precision"],
-                _exact(check["difference"], 2),
-                _exact(check["tolerance"]),
-            ),
+            check["runtime"],
+            check["precision"],
+            _exact(check["difference"], 2),
+            _exact(check["tolerance"]),
             "agrees" if check["passed"] else "too coarse: never the default",
         ]
         for check in about.checks
@@ -91,7 +89,7 @@ def _data_table(about: Description) -> Table:
 
 def _settings_table(about: Description) -> Table:
     training = about.training
-    rows = [
+    rows: list[list[Cell]] = [
         ["Backbone", about.architecture["backbone"]],
         ["Protocol", training["protocol"]],
         ["Checkpoint", f"step {training['step']}, selected on {training['selected_on']}"],

@@ -96,7 +96,8 @@ def open_model(path: Path) -> ModelFolder:
     del content["format"]
     check_format_version(content.pop("format_version", None), FORMAT_VERSION, path)
     try:
-        return ModelFolder(path, Description(**content | {"crop": CropSettings(**content["crop"])}))
+        crop = CropSettings(**content.pop("crop"))
+        return ModelFolder(path, Description(crop=crop, **content))
     except (KeyError, TypeError, ValueError) as error:
         raise ModelError(
             f"{path / DESCRIPTION_FILE} is damaged ({error}). Export the model again."

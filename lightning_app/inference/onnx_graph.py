@@ -3,6 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -36,15 +37,9 @@ def write_onnx(network: nn.Module, image_size: int, path: Path) -> None:
     model = program.model_proto
     graph = model.graph
     # The exporter annotates the graph with stack traces, which name this machine's folders.
-    for part in (
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    values = [*graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    annotated: list[Any] = [model, graph, *graph.node, *values]
+    for part in annotated:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     onnx.save(model, path)

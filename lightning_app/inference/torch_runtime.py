@@ -72,7 +72,8 @@ def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network
 
 
 def _untrained(about: Description) -> nn.Module:
-    arguments = architecture(about.task, about.architecture) | {"image_size": about.image_size}
+    arguments = architecture(about.task, about.architecture)
+    arguments["image_size"] = about.image_size
     if about.task == "liveness":
         from modules.networks.ldcformer import LDCformer
 
