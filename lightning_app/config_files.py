@@ -13,6 +13,18 @@ MAX_CONFIG_BYTES = MIB
 MAX_BASES = 10
 
 
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML would silently keep only the last of a repeated key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"{key.value} is given twice, again on line {key.start_mark.line + 1}.")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
 def find_config(name: str, beside: Path = Path(), packaged: Path = PACKAGED) -> Path:
     """The file `name`, or else the packaged one of that name."""
     for path in (beside / name, packaged / name, packaged / f"{name}.yaml"):
@@ -26,7 +38,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     check_file_size(path, MAX_CONFIG_BYTES)
     try:
         with path.open("rb") as file:
-            content = yaml.safe_load(file)
+            content = yaml.load(file, _UniqueKeyLoader)
     except yaml.YAMLError as error:
         raise CommandError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):

@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import typing
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -77,6 +78,7 @@ class Settings(LightningCLI):
                 raise CommandError(f"No {section} is configured. Start from `--config fas_ocim.yaml`.")
             if unknown := self.resolved[section].get("dict_kwargs"):
                 raise CommandError(f"The {section} has no setting {', '.join(unknown)}.")
+            _refuse_empty(section, self.resolved[section])
         data = self.resolved["data"]["init_args"]
         data["root"] = str(Path(data["root"]).expanduser().resolve())
 
@@ -104,6 +106,14 @@ class Settings(LightningCLI):
         config.pop("model")
         config.pop("data")
         return dict(vars(self.parser.instantiate(config)["trainer"]))
+
+
+def _refuse_empty(section: str, config: dict[str, Any]) -> None:
+    """jsonargparse lets `null` through for any type, and `pretrained:` would then mean false."""
+    hints = typing.get_type_hints(_imported(config["class_path"]).__init__)
+    for name, value in config["init_args"].items():
+        if value is None and type(None) not in typing.get_args(hints[name]):
+            raise CommandError(f"--{section}.{name} is empty. Give it a value, or leave it out.")
 
 
 def _essence(message: str) -> str:

@@ -43,25 +43,18 @@ class ResumeCheckpoint(Callback):
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
+        # Here the step before is logged and validated, and no gradient is half accumulated.
+        if batch_idx % trainer.accumulate_grad_batches == 0:
+            self._save_if_due(trainer)
         # Dropout, too, depends on the place in the run alone.
         place = [self._data.seed, trainer.current_epoch, batch_idx, trainer.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
         trainer.fit_loop.epoch_loop._batches_that_stepped = trainer.global_step  # the loggers' step
 
-    def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
-    ) -> None:
-        stepped = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
-        # An epoch's last batch, like the run's, is saved after its validation.
-        if stepped and not trainer.is_last_batch and trainer.global_step != trainer.max_steps:
-            self._save_if_due(trainer)
-
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         ends = trainer.global_step == trainer.max_steps or trainer.current_epoch + 1 == trainer.max_epochs
         if ends or trainer.should_stop:
             self._save(trainer)
-        else:
-            self._save_if_due(trainer)
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

@@ -157,6 +157,7 @@ def test_fit_without_data_says_where_to_get_it(livefair, tmp_path, monkeypatch):
         (["--data.train", "[people]"], "holds recognition data"),
         (["--data.batch_size", "7"], "must be even"),
         (["--model.operater", "cdc"], "operater"),
+        (["--model.pretrained", "null"], "pretrained is empty"),
         (["--model.families", "9"], "follows from the data"),
         (["--model.ldc_blocks", "4"], "must be 0 to 3"),
         (["--trainer.devices", "0"], "devices"),
@@ -170,6 +171,11 @@ def test_wrong_settings_get_a_short_message_and_no_run_folder(fit, tmp_path, ove
     assert message in outcome.err
     assert len(outcome.err.splitlines()) <= 4
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_config_with_a_repeated_key_is_refused(fit, tmp_path):
+    (tmp_path / "mine.yaml").write_text("trainer:\n  max_epochs: 1\ntrainer:\n  devices: 1\n")
+    assert "trainer is given twice, again on line 3" in fit("twice", "--config", tmp_path / "mine.yaml").err
 
 
 def test_a_new_run_never_overwrites_another(own_run, fit):

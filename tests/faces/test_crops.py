@@ -97,7 +97,9 @@ def test_other_weights_than_yunets_are_refused(tmp_path, monkeypatch):
 
 def test_real_photos_give_their_faces(detector, real_data):
     for path in sorted((real_data / "photos").iterdir()):
-        assert len(detector.detect(read_image(path))) == (2 if path.stem == "two_faces" else 1), path.name
+        assert detector.largest_and_count(read_image(path))[1] == (2 if path.stem == "two_faces" else 1), (
+            path.name
+        )
 
 
 def test_real_clips_and_sideways_photos_give_upright_faces(detector, real_data):
