@@ -103,7 +103,7 @@ class FaceDataModule(LightningDataModule, ABC):
     def train_dataloader(self) -> DataLoader:
         trainer = self._trainer
         batches = TrainingBatches(
-            self.batches_per_epoch(), self.batch_size, trainer.global_rank, trainer.world_size, self._position
+            self.batches_per_epoch(), self.batch_size, trainer.global_rank, trainer.world_size, self.position
         )
         return self._loader(self.training_set, batches, persistent=True)
 
@@ -119,8 +119,10 @@ class FaceDataModule(LightningDataModule, ABC):
         assert self.trainer is not None, "loaders are built by a Trainer"
         return self.trainer
 
-    def _position(self) -> tuple[int, int]:
-        return self._trainer.current_epoch, self._trainer.fit_loop.epoch_loop.batch_progress.current.processed
+    def position(self) -> tuple[int, int]:
+        """The current epoch, and how many of its batches each rank has trained on."""
+        batches: Any = self._trainer.fit_loop.epoch_loop.batch_progress.current
+        return self._trainer.current_epoch, batches.processed
 
     def _evaluation_loader(self, scored: EvaluationSet) -> DataLoader:
         trainer = self._trainer

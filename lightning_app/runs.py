@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 DEFAULT_RUNS = Path("runs")
 MAX_NAME_LENGTH = 80
 # Settings that say where and how fast a run goes, and not what it learns.
-PLACEMENT = ("data.root", "data.num_workers", "model.compile", "wandb.", "checkpoint_every_seconds")
+PLACEMENT = ("data.root", "data.num_workers", "wandb.", "checkpoint_every_seconds")
 SCHEDULE = ("trainer.max_epochs", "trainer.max_steps")
 PROTOCOL = ("data.protocol", "data.train", "data.dev", "data.test")
 

@@ -98,9 +98,8 @@ def build_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Traine
             settings["strategy"] = DDPStrategy(gradient_as_bucket_view=True)
         if processes > 1 and "OMP_NUM_THREADS" not in os.environ:
             torch.set_num_threads(max(1, usable_cores() // processes))
-        return Trainer(
-            **settings | {"plugins": plugins, "callbacks": _as_list(settings["callbacks"]) + callbacks}
-        )
+        settings |= {"plugins": plugins, "callbacks": _as_list(settings["callbacks"]) + callbacks}
+        return Trainer(**settings)
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise CommandError(f"The trainer's settings do not work here: {error}") from error
 

@@ -59,7 +59,7 @@ class ResumeCheckpoint(Callback):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        epoch, batches = trainer.current_epoch, trainer.fit_loop.epoch_loop.batch_progress.current.processed
+        epoch, batches = self._data.position()
         if batches >= trainer.num_training_batches:
             epoch, batches = epoch + 1, 0
         position = {"epoch": epoch, "draws": batches * self._data.batch_size * trainer.world_size}

@@ -45,21 +45,19 @@ def main(argv: list[str]) -> None:
     settings = Settings("fit", overrides, stored)
     config, data = settings.resolved, settings.build_data()
 
-    folder = RunFolder(options.runs, run, resuming, config, data)
-    guard, scores = DivergenceGuard(), Scores(data)
-    trainer_settings = settings.trainer_settings()
-    trainer = build_trainer(trainer_settings, [folder, guard, scores])
-    if accumulation := data.accumulation(trainer.world_size):
-        if trainer.accumulate_grad_batches not in (1, accumulation):
-            raise CommandError("Accumulation follows from --data.images_per_step; change that instead.")
-        trainer.accumulate_grad_batches = accumulation
     data.check_prepared()
     about = provenance(config, data)
     if checkpoint:
         _check_resumable(checkpoint, about)
-    if data.selected_on != "last epoch":
-        trainer.callbacks.append(BestCheckpoint(folder, scores, about))
-    trainer.callbacks.append(ResumeCheckpoint(folder, guard, data, about, config["checkpoint_every_seconds"]))
+    folder = RunFolder(options.runs, run, resuming, config, data)
+    guard, scores = DivergenceGuard(), Scores(data)
+    best = [] if data.selected_on == "last epoch" else [BestCheckpoint(folder, scores, about)]
+    last = ResumeCheckpoint(folder, guard, data, about, config["checkpoint_every_seconds"])
+    trainer = build_trainer(settings.trainer_settings(), [folder, guard, scores, *best, last])
+    if accumulation := data.accumulation(trainer.world_size):
+        if trainer.accumulate_grad_batches not in (1, accumulation):
+            raise CommandError("Accumulation follows from --data.images_per_step; change that instead.")
+        trainer.accumulate_grad_batches = accumulation
     model = settings.build_model(data, resuming=checkpoint is not None)
 
     failed = True

@@ -39,6 +39,7 @@ def main(argv: list[str]) -> None:
     from lightning_app.reports.tables import print_tables
     from lightning_app.testing import test_run, uses_several_devices
 
+    results: list[dict[str, Any] | None]
     if len(runs) > 1 and uses_several_devices(overrides):
         extra = ["--ckpt_path", options.ckpt_path] if options.ckpt_path else []
         results = [_in_subprocess([str(run.folder), *extra, *overrides]) for run in runs if run]

@@ -16,7 +16,7 @@ def create_backbone(name: str, pretrained: bool, image_size: int, arguments: Map
         raise ModelError(f"timm has no backbone named {name}. `timm.list_models()` gives the names.")
     try:
         defaults = timm.models.get_pretrained_cfg(name)
-        sized = {"img_size": image_size} if defaults and defaults.fixed_input_size else {}
+        sized: dict[str, Any] = {"img_size": image_size} if defaults and defaults.fixed_input_size else {}
         return timm.create_model(name, pretrained=pretrained, num_classes=0, **sized, **arguments)
     except Exception as error:  # timm passes on the hub's, its HTTP client's and its constructors' errors
         cause = str(error).strip().partition("\n")[0]
