@@ -106,6 +106,7 @@ class Mtcnn(Detector):
 
         with torch.random.fork_rng(devices=[]):  # building it draws random weights before loading its own
             self._network = MTCNN(min_face_size=24).eval()
+        self._network.to(memory_format=torch.channels_last)  # its pooling is several times faster so
 
     def _detect(self, image: np.ndarray) -> list[Face]:
         try:
