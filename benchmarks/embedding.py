@@ -18,7 +18,7 @@ from benchmarks.stores import smooth_noise, write_identities
 from benchmarks.training import RECIPES
 from datamodules.face_data import EVALUATION_BATCH_SIZE
 from lightning_app.checkpoints import load_checkpoint, load_model
-from lightning_app.hardware import default_accelerator, native_precision
+from lightning_app.hardware import default_accelerator, keep_freed_memory, native_precision
 from lightning_app.runs import Run
 
 IMAGES = {"cpu": (32, 160), "cuda": (1280, 12_800)}
@@ -56,7 +56,8 @@ def _through_test(run: Path, dataset: str) -> tuple[float, int]:
 def _bare(run: Path, count: int) -> float:
     device = default_accelerator()
     dtype = AUTOCAST.get(native_precision(device))
-    torch.backends.cudnn.benchmark = True  # as in `test`
+    torch.backends.cudnn.benchmark = True  # both as in `test`
+    keep_freed_memory()
     model = load_model(load_checkpoint(Run(run).checkpoint)).to(device).eval()
     images = torch.from_numpy(np.stack(smooth_noise(count, model.hparams["image_size"]))).to(device)
     batches = images.split(EVALUATION_BATCH_SIZE)

@@ -66,7 +66,9 @@ def drawn_faces(count: int, size: int, first: int = 0) -> np.ndarray:
     return np.stack([resized(drawn_picture(first + person), size) for person in range(count)])
 
 
-def export_model(name: str, folder: Path, detector: DetectorName = "mtcnn", int8: bool = True) -> Path:
+def export_model(
+    name: str, folder: Path, detector: DetectorName = "mtcnn", int8: bool = True, pretrained: bool = True
+) -> Path:
     """Export "ldcformer", "realtime" or "pct" to `folder`, with the module for the baseline beside it."""
     import torch
 
@@ -75,7 +77,7 @@ def export_model(name: str, folder: Path, detector: DetectorName = "mtcnn", int8
     from lightning_app.inference.torch_runtime import architecture
 
     torch.manual_seed(0)
-    module = _pct() if name == "pct" else _ldcformer(VITS[name])
+    module = _pct() if name == "pct" else _ldcformer(VITS[name], pretrained)
     size = module.hparams["image_size"]
     crop = CropSettings("aligned", size) if name == "pct" else CropSettings("box", size, 0.2, detector)
     shape = architecture(module.task, module.hparams)
@@ -150,14 +152,15 @@ def _timed(
     return rate, scores if scores.ndim == 1 else scores @ scores.T
 
 
-def _ldcformer(backbone: str) -> Any:
+def _ldcformer(backbone: str, pretrained: bool) -> Any:
     """Its head is a ridge fit that gives log-odds of a trained model's size."""
     import torch
 
     from modules.ldcformer_fas import LDCformerFAS
 
     plain: dict[str, Any] = dict.fromkeys(("dual_weight", "sc_weight", "trip_weight", "tran_weight"), 0)
-    module = LDCformerFAS(backbone, image_size=VIT_SIZE, **plain).eval().requires_grad_(False)
+    module = LDCformerFAS(backbone, pretrained=pretrained, image_size=VIT_SIZE, **plain)
+    module.eval().requires_grad_(False)
     features = module.features(torch.tensor(drawn_faces(FITTING_FACES, VIT_SIZE, FIRST_FITTING_PERSON)))
     wanted = FITTED_LOG_ODDS * (-1) ** torch.arange(FITTING_FACES)
     centred = features - features.mean(0)

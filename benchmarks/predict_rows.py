@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks.inference import export_model
 from benchmarks.measure import Measured, isolated
@@ -17,7 +16,8 @@ def results(scratch: Path, tiny: bool) -> Iterator[Result]:
     from lightning_app.hardware import default_accelerator, native_precision
 
     has_16_bits = native_precision(default_accelerator()) != "32-true"
-    model = isolated(_export, "realtime" if tiny else "ldcformer", scratch / "model").value
+    export = partial(export_model, int8=False, pretrained=False)
+    model = isolated(export, "realtime" if tiny else "ldcformer", scratch / "model").value
     sizes = (1,) if tiny else FRAMES
     for work in ("folder", "video"):
         for frames in sizes:
@@ -31,10 +31,3 @@ def results(scratch: Path, tiny: bool) -> Iterator[Result]:
                 Target(ratio=TARGET_RATIO if has_16_bits and frames == sizes[-1] else None),
                 row.contender + ("" if has_16_bits else "; the target needs native 16-bit arithmetic"),
             )
-
-
-def _export(name: str, folder: Path) -> Path:
-    from modules.ldcformer_fas import LDCformerFAS
-
-    with patch("modules.ldcformer_fas.LDCformerFAS", partial(LDCformerFAS, pretrained=False)):
-        return export_model(name, folder, int8=False)

@@ -7,6 +7,7 @@ one device, with an optimiser step after every batch. At batch 32, PCT's baselin
 """
 
 import argparse
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -101,6 +102,8 @@ def _native() -> str:
 
 def _step_seconds(plan: Plan, root: Path, precision: str, model_class: str | None) -> float:
     model: dict[str, Any] = {"class_path": model_class} if model_class else {}
+    if model_class:
+        os.environ["MALLOC_MMAP_MAX_"] = "65536"  # glibc's default, as a plain script has it
     data = {"root": str(root), "batch_size": plan.batch}
     if plan.task == "liveness":
         model["init_args"] = {"pretrained": False}

@@ -1,6 +1,8 @@
 """What the machine can do, and the Trainer settings that follow from it."""
 
+import ctypes
 import os
+import platform
 from typing import Any
 
 import torch
@@ -10,6 +12,7 @@ from lightning_app.errors import CommandError
 V100_INSTALL = 'pip install --force-reinstall "torch==2.14.*" torchvision --index-url https://download.pytorch.org/whl/cu126'
 NEWEST_IN_CUDA_12_ONLY = (7, 2)
 FIRST_WITH_BF16 = (8, 0)
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def default_accelerator() -> str:
@@ -22,6 +25,14 @@ def native_precision(accelerator: str) -> str:
         # By capability: `is_bf16_supported` counts emulation, and opens GPU 0 in every rank.
         return "bf16-mixed" if torch.cuda.get_device_capability(0) >= FIRST_WITH_BF16 else "16-mixed"
     return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, so each step would fault its activations in afresh."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_MMAP_MAX_" not in os.environ:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)  # never
 
 
 def check_gpu_kernels() -> None:

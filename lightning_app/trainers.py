@@ -74,6 +74,8 @@ def build_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Traine
                 "torch finds no GPU. Run `livefair doctor`, or pass --trainer.accelerator cpu."
             )
         hardware.check_gpu_kernels()
+    else:
+        hardware.keep_freed_memory()
     if layout := hardware.launcher_layout():
         defaults = {"devices": "auto", "num_nodes": 1}
         settings |= {name: value for name, value in layout.items() if settings[name] == defaults[name]}
