@@ -14,6 +14,7 @@ from torch.autograd.function import once_differentiable
 
 TILE_QUERIES = 224
 TILE_SCORES_PER_THREAD = 750_000
+SCORE_RANGE = 45  # e^-45 of the largest weight is lost in any sum, even in float64
 
 
 def _fill_positions(scores: Tensor, rows: Tensor, columns: Tensor) -> None:
@@ -22,6 +23,11 @@ def _fill_positions(scores: Tensor, rows: Tensor, columns: Tensor) -> None:
     # One grid row is too short for the 16-bit vector loop, so several are added at a time.
     run = math.gcd(height, 8)
     scores.unflatten(2, (-1, run * width)).add_(columns.repeat(1, 1, run)[:, :, None])
+
+
+def _floor(scores: Tensor) -> None:
+    """Trained attention is sharp, and its subnormal weights would make Intel CPUs several times slower."""
+    scores.clamp_min_(scores.amax(2, keepdim=True) - SCORE_RANGE)
 
 
 class _Tiles:
@@ -46,7 +52,7 @@ class _Tiles:
                 shape = torch.Size((*tile.shape[:2], key.shape[1]))
                 weights, scores, *spare = (buffer[: shape.numel()].view(shape) for buffer in self._buffers)
                 _fill_positions(scores, rows[maps, queries], columns[maps, queries])
-                scores.baddbmm_(tile, key[maps].mT)
+                _floor(scores.baddbmm_(tile, key[maps].mT))
                 yield maps, queries, torch.softmax(scores, -1, out=weights), [scores, *spare]
 
 
