@@ -6,7 +6,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from benchmarks.pct_plain import explicit_epsilon
+from benchmarks.pct_plain import explicit_epsilon, explicit_weights
 from modules.networks import cross_transformer, cross_transformer_attention, cross_transformer_tiles
 from modules.networks.cross_transformer import CrossAttention, CrossTransformer
 from tests.pct_models import awaken
@@ -113,6 +113,28 @@ def test_stage_one_never_holds_an_n_by_n_matrix():
     with LargestTensor() as largest:
         half(*maps).sum().backward()
     assert 0 < largest.size < 56**4 / 4
+
+
+class SmallestWeight(TorchDispatchMode):
+    value = 1.0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if function.overloadpacket is torch.ops.aten.softmax:
+            self.value = min(self.value, result[result > 0].min().item())
+        return result
+
+
+def test_sharp_attention_stays_exact_and_has_no_subnormal_weights():
+    maps = [6 * x for x in random_maps(1, 16, (20, 24))]
+    half = awaken(CrossAttention(16, 2, (20, 24)))
+    tiny = torch.finfo(torch.float32).tiny
+    assert explicit_weights(half, *maps).min() < tiny
+    with SmallestWeight() as smallest:
+        output = half(*maps)
+    assert tiny < smallest.value < 1e-15
+    exact = with_gradients(explicit_epsilon(half, *maps), half, maps)
+    assert_near(with_gradients(output, half, maps), exact, 1e-4)
 
 
 @pytest.mark.gpu
