@@ -68,7 +68,7 @@ def test_the_step_equals_the_method_written_out_image_by_image():
     torch.testing.assert_close(fas.loss_terms(LivenessBatch(images, family, noise)), expected)
 
 
-@pytest.mark.parametrize("on", itertools.product([False, True], repeat=4), ids=str)
+@pytest.mark.parametrize("on", list(itertools.product([False, True], repeat=4)), ids=str)
 def test_every_switch_builds_only_what_learns(on):
     chosen = {name for name, is_on in zip(SWITCHES, on, strict=True) if is_on}
     fas = model(**{f"{name}_weight": 0.1 * (name in chosen) for name in SWITCHES})
