@@ -22,9 +22,8 @@ from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings, Detector
 from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import Face, shared_detector, yunet_weights
 from datamodules.faces.media import evenly_spaced
-from lightning_app.commands.prepare import LIVENESS_SETTINGS
+from datamodules.liveness_settings import DEFAULT_FRAMES, DEFAULT_MARGIN, DEFAULT_SIZE
 
-DEFAULTS = {name: default for name, (default, *_) in LIVENESS_SETTINGS.items()}
 # kind: (title, file suffix)
 KINDS = {
     "mjpeg": ("1080p Motion JPEG", ".avi"),
@@ -109,7 +108,7 @@ def _plain(source: Path, is_video: bool) -> tuple[float, int]:
     from facenet_pytorch import MTCNN
 
     detector = MTCNN(device="cuda" if torch.cuda.is_available() else "cpu").eval()
-    box = CropSettings("box", DEFAULTS["size"], DEFAULTS["margin"])
+    box = CropSettings("box", DEFAULT_SIZE, DEFAULT_MARGIN)
     settings, suffix = (box, "png") if is_video else (CropSettings("aligned", ALIGNED_SIZE), "jpg")
     (out := source.with_name(f"{source.name}_plain")).mkdir()
     start, crops = time.perf_counter(), 0
@@ -126,7 +125,7 @@ def _plain(source: Path, is_video: bool) -> tuple[float, int]:
 def _kept_frames(path: Path) -> Iterator[np.ndarray]:
     """Every frame up to the last kept one is decoded, but only those kept are converted."""
     video = cv2.VideoCapture(str(path))
-    kept = evenly_spaced(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), DEFAULTS["frames"])
+    kept = evenly_spaced(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), DEFAULT_FRAMES)
     for number in range(kept[-1] + 1):
         if video.grab() and number in kept:
             yield video.retrieve()[1]

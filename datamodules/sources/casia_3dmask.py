@@ -3,7 +3,7 @@
 import re
 
 from datamodules.faces.media import Media
-from datamodules.sources.layout import Layout, labelled
+from datamodules.sources.naming import FileNaming, labelled
 from datamodules.sources.records import FaceHint, Record
 
 
@@ -12,11 +12,11 @@ def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Recor
     return labelled(name, media, live_subject or masked_subject, "mask" if masked_subject else "")
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="CASIA-SURF 3DMask",
     example="Real/0927_013/1.MOV",
     pattern=r"(real/([^/]+)/\d+|fake/([^/]+)/\d+/\d+)",
     describe=describe,
     counts={"": (288, 864)},
 )
-read = LAYOUT.read
+read = NAMING.read

@@ -4,7 +4,7 @@ import re
 
 from datamodules.faces.media import Media
 from datamodules.sources.hints import face_locations
-from datamodules.sources.layout import Layout, labelled
+from datamodules.sources.naming import FileNaming, labelled
 from datamodules.sources.records import FaceHint, Record
 
 ATTACKS = {
@@ -20,7 +20,7 @@ def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Recor
     return labelled(f"{split}_release/{number}/{name}", media, subject, ATTACKS[name], split=split, hint=hint)
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="CASIA-FASD",
     example="train_release/1/HR_1.avi",
     pattern=r"(train|test)_release/(?:[^/]+/)?(\d+)/([1-8]|hr_[1-4])",
@@ -28,4 +28,4 @@ LAYOUT = Layout(
     counts={"train": (60, 180), "test": (90, 270)},
     hint=lambda video: face_locations(video, depth=3),
 )
-read = LAYOUT.read
+read = NAMING.read

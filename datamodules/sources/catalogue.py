@@ -15,7 +15,7 @@ RESEARCH_AGREEMENT = (
     "released under the distributor's signed agreement; read it before any use beyond research"
 )
 NON_COMMERCIAL = "non-commercial research only; no part may be redistributed"
-OWN_DATA = "the user's own data, on the user's own terms"
+OWN_TERMS = "the user's own data, on the user's own terms"
 
 
 class Source(NamedTuple):
@@ -50,8 +50,8 @@ SOURCES = {
     "bupt_globalface": Source("BUPT-Globalface", "recognition", BUPT, "bupt_globalface"),
     "rfw": Source("RFW", "recognition", BUPT, "rfw", NON_COMMERCIAL),
     "bfw": Source("BFW", "recognition", "the BFW authors (visionjo/facerec-bias-bfw)", "bfw", NON_COMMERCIAL),
-    "liveness_folder": Source("your own liveness data", "liveness", "you", "liveness_folder", OWN_DATA),
-    "identity_folder": Source("your own identities", "recognition", "you", "identity_folder", OWN_DATA),
+    "liveness_folder": Source("your own liveness data", "liveness", "you", "liveness_folder", OWN_TERMS),
+    "identity_folder": Source("your own identities", "recognition", "you", "identity_folder", OWN_TERMS),
 }
 
 

@@ -11,7 +11,7 @@ from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES, ImageFile, Media
 from datamodules.sources.files import named, read_text, walk
 from datamodules.sources.hints import AnnotationFile, box
-from datamodules.sources.layout import UNSPECIFIED, Layout, Unfit, labelled
+from datamodules.sources.naming import UNSPECIFIED, FileNaming, Unfit, labelled
 from datamodules.sources.records import FaceHint, Listing, Record
 
 STILLS = 625_537
@@ -28,7 +28,7 @@ def describe(match: re.Match[str], media: Media, hint: FaceHint | None, attacks:
     return labelled(name, media, subject, attack, split=split, hint=hint)
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="CelebA-Spoof",
     example="Data/train/1/live/000001.jpg",
     pattern=r"((train|test)/(\d+)/(live|spoof)/[^/]+)",
@@ -45,7 +45,7 @@ def read(source: Path) -> Listing:
     for name in ("train_label.json", "test_label.json"):
         for path in named(tables, name)[:1]:  # intra_test/, which has every image, sorts before protocol*/
             attacks |= _read_attacks(source / path)
-    listing = replace(LAYOUT, describe=partial(describe, attacks=attacks)).read(source)
+    listing = replace(NAMING, describe=partial(describe, attacks=attacks)).read(source)
     if len(listing.records) != STILLS:
         listing.notes.append(
             f"CelebA-Spoof: found {len(listing.records):,} stills; the usual count is {STILLS:,}."

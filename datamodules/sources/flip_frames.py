@@ -6,8 +6,8 @@ Its `_train` and `_test` lists name the same videos, so the splits come from the
 import re
 
 from datamodules.faces.media import Media
-from datamodules.sources.frame_folders import FrameLayout, flattened_video
-from datamodules.sources.layout import Unfit
+from datamodules.sources.frame_folders import FrameNaming, flattened_video
+from datamodules.sources.naming import Unfit
 from datamodules.sources.records import Record
 
 
@@ -18,7 +18,7 @@ def identify(video: str, media: Media) -> Record:
     return flattened_video(match[1], match[2], media)
 
 
-read = FrameLayout(
+read = FrameNaming(
     title="FLIP's frames",
     example="train/real/1_1_01_1_frame0.png",
     frame_pattern=r"(.+)_frame(\d+)\.\w+",

@@ -14,19 +14,19 @@ from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES, FrameFiles, Media
 from datamodules.sources import casia_fasd, msu_mfsd, oulu_npu, replay_attack
 from datamodules.sources.files import walk
-from datamodules.sources.layout import Unfit, collect, count_notes, folders_above, require_records
+from datamodules.sources.naming import Unfit, collect, count_notes, folders_above, require_records
 from datamodules.sources.records import Listing, Record, Skipped
 
 ORIGINALS = {
-    "oulu_npu": oulu_npu.LAYOUT,
-    "casia_fasd": casia_fasd.LAYOUT,
-    "replay_attack": replay_attack.LAYOUT,
-    "msu_mfsd": msu_mfsd.LAYOUT,
+    "oulu_npu": oulu_npu.NAMING,
+    "casia_fasd": casia_fasd.NAMING,
+    "replay_attack": replay_attack.NAMING,
+    "msu_mfsd": msu_mfsd.NAMING,
 }
 
 
 @dataclass(frozen=True)
-class FrameLayout:
+class FrameNaming:
     title: str
     example: str
     frame_pattern: str  # fits a whole relative path; its groups are the video and the frame's number
@@ -68,9 +68,9 @@ class FrameLayout:
 
 def original_video(name: str, media: Media) -> Record:
     """The record of the video that has this path, without extension, in one of the original datasets."""
-    for origin, layout in ORIGINALS.items():
+    for origin, naming in ORIGINALS.items():
         with suppress(Unfit):
-            record = layout.identify(name, media)
+            record = naming.identify(name, media)
             return replace(record, tags={**(record.tags or {}), "origin": origin})
     raise Unfit("not named after a video of OULU-NPU, CASIA-FASD, Replay-Attack or MSU-MFSD")
 

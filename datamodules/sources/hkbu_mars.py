@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamodules.errors import DataError
 from datamodules.faces.media import Media
-from datamodules.sources.layout import Layout, count_notes, labelled
+from datamodules.sources.naming import FileNaming, count_notes, labelled
 from datamodules.sources.records import FaceHint, Listing, Record
 
 COUNTS = {"V1": (70, 40), "V1+": (120, 60), "V2": (504, 504)}
@@ -22,7 +22,7 @@ def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Recor
     return labelled(match["name"], media, match["subject"], attack, tags={"version": "V1"})
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="HKBU-MARs",
     example="s1/01_01_01.mp4 (V1) or real/01/01_01_01.avi (V2)",
     pattern=r"(?P<label>real|attack)/(?P<folder>\d\d)/(?P<setting>\d\d_\d\d)_\d\d?"
@@ -32,7 +32,7 @@ LAYOUT = Layout(
 
 
 def read(source: Path) -> Listing:
-    listing = LAYOUT.read(source)
+    listing = NAMING.read(source)
     version, *others = {record.tags["version"] for record in listing.records if record.tags}
     if others:
         raise DataError(f"{source} holds both V1 and V2 of HKBU-MARs. Give the folder of one version.")

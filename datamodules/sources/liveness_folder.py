@@ -8,7 +8,7 @@ from pathlib import Path
 from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, media_file
 from datamodules.sources.files import find_labels, read_labels, walk
-from datamodules.sources.layout import UNSPECIFIED, Unfit, collect, labelled, require_records
+from datamodules.sources.naming import UNSPECIFIED, Unfit, collect, labelled, require_records
 from datamodules.sources.records import Listing, Record
 
 SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES

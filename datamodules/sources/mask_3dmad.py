@@ -4,18 +4,18 @@ import re
 
 from datamodules.faces.media import VIDEO_SUFFIXES, Media, VideoFile
 from datamodules.sources.hdf5_video import Hdf5Video
-from datamodules.sources.layout import Layout, labelled
+from datamodules.sources.naming import FileNaming, labelled, split_by_number
 from datamodules.sources.records import FaceHint, Record
 
 
 def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Record:
     name, subject, session = match.groups()
-    split = "train" if int(subject) <= 7 else "dev" if int(subject) <= 12 else "test"  # Idiap's
+    split = split_by_number(subject, last_train=7, last_dev=12)  # Idiap's
     hint = media if isinstance(media, Hdf5Video) else None
     return labelled(name, media, subject, "mask" if session == "03" else "", split=split, hint=hint)
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="3DMAD",
     example="Data/01_01_01.hdf5",
     pattern=r"((\d\d)_(0[123])_\d\d)",
@@ -25,4 +25,4 @@ LAYOUT = Layout(
     original_suffix=".hdf5",
     media=lambda path: Hdf5Video(path) if path.suffix.lower() == ".hdf5" else VideoFile(path),
 )
-read = LAYOUT.read
+read = NAMING.read

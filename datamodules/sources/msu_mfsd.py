@@ -10,7 +10,7 @@ from datamodules.errors import DataError
 from datamodules.faces.media import Media, VideoFile
 from datamodules.sources.files import find, read_lines
 from datamodules.sources.hints import AnnotationFile, frame_and_two_points
-from datamodules.sources.layout import Layout, Unfit, labelled
+from datamodules.sources.naming import FileNaming, Unfit, labelled
 from datamodules.sources.records import FaceHint, Listing, Record
 
 SUBJECTS = {
@@ -37,7 +37,7 @@ def describe(
     return labelled(name, media, subject, ATTACKS[instrument], split=splits[int(subject)], hint=hint)
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="MSU-MFSD",
     example="scene01/real/real_client001_android_SD_scene01.mp4",
     pattern=r"((real|attack)_client(\d{3})_(?:android|laptop)_sd_"
@@ -58,7 +58,7 @@ def read(source: Path) -> Listing:
                     f"Subject {subject} is in both the train and the test list in {source}. "
                     "Restore both lists, or remove both to get the official split."
                 )
-    return replace(LAYOUT, describe=partial(describe, splits=splits)).read(source)
+    return replace(NAMING, describe=partial(describe, splits=splits)).read(source)
 
 
 def _read_subjects(path: Path) -> list[int]:

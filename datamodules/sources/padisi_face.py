@@ -5,7 +5,7 @@ from pathlib import Path
 
 from datamodules.errors import DataError
 from datamodules.sources.files import find
-from datamodules.sources.layout import Unfit, collect, count_notes, labelled, require_records
+from datamodules.sources.naming import Unfit, collect, count_notes, labelled, require_records
 from datamodules.sources.padisi_stills import PadisiStill, Scratch
 from datamodules.sources.records import Listing, Record
 from datamodules.tables import read_table

@@ -4,7 +4,7 @@ import re
 
 from datamodules.faces.media import Media
 from datamodules.sources.hints import face_locations
-from datamodules.sources.layout import Layout, Unfit, labelled
+from datamodules.sources.naming import FileNaming, Unfit, labelled
 from datamodules.sources.records import FaceHint, Record
 
 LIVE_NAME = r"real/client\d{3}_session\d\d_webcam_authenticate_[a-z]+_\d"
@@ -23,7 +23,7 @@ def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Recor
     return labelled(f"{folder}/{name}", media, subject, attack, split=folder.removesuffix("el"), hint=hint)
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="Replay-Attack",
     example="train/real/client001_session01_webcam_authenticate_adverse_1.mov",
     pattern=rf"(?:replayattack-)?(?P<folder>train|devel|test)/(?P<name>{LIVE_NAME}|{ATTACK_NAME})"
@@ -32,4 +32,4 @@ LAYOUT = Layout(
     counts={"train": (60, 300), "dev": (60, 300), "test": (80, 400)},
     hint=lambda video: face_locations(video, depth=3 if video.parent.name.lower() == "real" else 4),
 )
-read = LAYOUT.read
+read = NAMING.read

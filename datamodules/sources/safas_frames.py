@@ -6,8 +6,8 @@ The whole frames are read. Its own crops have no margin, and its `.npy` files ar
 import re
 
 from datamodules.faces.media import Media
-from datamodules.sources.frame_folders import FrameLayout, flattened_video
-from datamodules.sources.layout import Unfit
+from datamodules.sources.frame_folders import FrameNaming, flattened_video
+from datamodules.sources.naming import Unfit
 from datamodules.sources.records import Record
 
 
@@ -19,7 +19,7 @@ def identify(video: str, media: Media) -> Record:
     return flattened_video(match[1], match[2], media)
 
 
-read = FrameLayout(
+read = FrameNaming(
     title="SA-FAS's frames",
     example="preposess/oulu_train_live_1_1_01_1/org_0000.jpg",
     frame_pattern=r"(.+)/org_(\d+)\.\w+",

@@ -4,7 +4,7 @@ import re
 
 from datamodules.faces.media import Media
 from datamodules.sources.hints import AnnotationFile, two_points
-from datamodules.sources.layout import Layout, Unfit, labelled
+from datamodules.sources.naming import FileNaming, Unfit, labelled
 from datamodules.sources.records import FaceHint, Record
 
 ATTACKS = {"1": "", "2": "print", "3": "replay"}
@@ -19,7 +19,7 @@ def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Recor
     return labelled("-".join(fields), media, subject, ATTACKS[kind], split=split, tags=tags, hint=hint)
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="SiW",
     example="Train/live/003/003-1-1-1-1.mov",
     pattern=r"(train|test)/(live|spoof)/(?:[^/]+/)?(\d{3})[-_](\d)[-_]([123])[-_](\d)[-_](\d)",
@@ -27,4 +27,4 @@ LAYOUT = Layout(
     counts={"train": (714, 1702), "test": (599, 1462)},
     hint=lambda video: AnnotationFile(video, ".face", two_points),
 )
-read = LAYOUT.read
+read = NAMING.read

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamodules.faces.media import Media
 from datamodules.sources.files import named, read_lines, walk
-from datamodules.sources.layout import Layout, Unfit, labelled
+from datamodules.sources.naming import FileNaming, Unfit, labelled
 from datamodules.sources.records import FaceHint, Listing, Record
 
 # By the first word of the type's folder.
@@ -17,13 +17,13 @@ ATTACKS = {"paper": "print", "silicone": "mask"} | {
 
 def describe(match: re.Match[str], media: Media, hint: FaceHint | None) -> Record:
     name, species = match[1], match[2] or ""
-    attack = species and ATTACKS.get(species.partition("_")[0])
+    attack = ATTACKS.get(species.partition("_")[0]) if species else ""
     if attack is None:
         raise Unfit(f"not in the folder of a known attack type: {species}")
     return labelled(name, media, "", attack, tags={"species": species})
 
 
-LAYOUT = Layout(
+NAMING = FileNaming(
     title="SiW-Mv2",
     example="Live/Live_1.mov or Spoof/Replay/Replay_1.mov",
     pattern=r"((?:live|spoof/([^/]+))/[^/]+)",
@@ -33,7 +33,7 @@ LAYOUT = Layout(
 
 
 def read(source: Path) -> Listing:
-    listing = LAYOUT.read(source)
+    listing = NAMING.read(source)
     lists = walk(source, {".txt"})
     train, test = (
         {

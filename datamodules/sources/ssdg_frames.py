@@ -4,10 +4,12 @@ import re
 from contextlib import suppress
 
 from datamodules.faces.media import Media
-from datamodules.sources.frame_folders import FrameLayout, original_video
-from datamodules.sources.layout import UNSPECIFIED, Unfit, labelled
+from datamodules.sources.frame_folders import FrameNaming, original_video
 from datamodules.sources.msu_mfsd import OFFICIAL_SPLITS
+from datamodules.sources.naming import UNSPECIFIED, Unfit, labelled
 from datamodules.sources.records import Record
+
+MSU_ATTACKS = {"print": "print", "ipad": "replay", "iphone": "replay"}
 
 
 def identify(video: str, media: Media) -> Record:
@@ -18,7 +20,7 @@ def identify(video: str, media: Media) -> Record:
     folder, subject, rest = msu[1], int(msu[2]), msu[3]
     with suppress(Unfit):
         return original_video(rest, media)
-    attack = "print" if "print" in rest else "replay" if re.search("ipad|iphone", rest) else UNSPECIFIED
+    attack = next((family for word, family in MSU_ATTACKS.items() if word in rest), UNSPECIFIED)
     return labelled(
         msu[0].lstrip("/"),
         media,
@@ -29,7 +31,7 @@ def identify(video: str, media: Media) -> Record:
     )
 
 
-read = FrameLayout(
+read = FrameNaming(
     title="SSDG's frames",
     example="oulu_256/Train_files/1_1_01_1/0.png",
     frame_pattern=r"(.+)/(\d+)\.\w+",

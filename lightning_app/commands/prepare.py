@@ -9,13 +9,12 @@ from typing import Any
 from datamodules.cores import usable_cores
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
+from datamodules.liveness_settings import LIVENESS_SETTINGS
 from datamodules.sources.catalogue import SOURCES, SYNTHETIC_MARKER, Task, list_source
 from datamodules.sources.records import ATTACK, LIVE, Listing
 from lightning_app.errors import CommandError
 from lightning_app.terminal import print_json, progress_bar
 
-# name: (default, lowest, highest)
-LIVENESS_SETTINGS = {"frames": (8, 1, 256), "margin": (0.2, 0, 3), "size": (224, 32, 1024)}
 EXAMPLES_PER_REASON = 5
 
 
@@ -84,20 +83,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workers", type=int, default=usable_cores(), help="processes (default: every core)")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON, with every problem")
     liveness = parser.add_argument_group("anti-spoofing data")
-    for name, kind, meaning in [
-        ("frames", int, "evenly spaced frames per video"),
-        ("margin", float, "the crop's side is 1 + MARGIN times the face's"),
-        ("size", int, "the crop's side in pixels"),
-    ]:
+    for name, setting in LIVENESS_SETTINGS.items():
         liveness.add_argument(
-            f"--{name}", type=kind, help=f"{meaning} (default: {LIVENESS_SETTINGS[name][0]})"
+            f"--{name}", type=type(setting.default), help=f"{setting.meaning} (default: {setting.default})"
         )
     return parser
 
 
 def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, int]:
     values: dict[str, Any] = {}
-    for name, (default, lowest, highest) in LIVENESS_SETTINGS.items():
+    for name, (default, lowest, highest, _) in LIVENESS_SETTINGS.items():
         given = getattr(options, name)
         if given is not None and task == "recognition":
             raise CommandError(

@@ -15,9 +15,9 @@ from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import DetectorName
 from datamodules.faces.detectors import yunet_weights
 from datamodules.faces.media import evenly_spaced
+from datamodules.liveness_settings import DEFAULT_FRAMES
 from datamodules.store import Store
 from lightning_app.checkpoints import Checkpoint, load_checkpoint, load_data, load_model
-from lightning_app.commands.prepare import LIVENESS_SETTINGS
 from lightning_app.errors import CommandError
 from lightning_app.inference import model_folder as files
 from lightning_app.inference.calibration import matching_store
@@ -117,7 +117,7 @@ def _description(checkpoint: Checkpoint, data: FaceDataModule, detector: Detecto
         task=data.task,
         crop=crop,
         image_size=data.image_size,
-        frames=frames or int(LIVENESS_SETTINGS["frames"][0]),
+        frames=frames or DEFAULT_FRAMES,
         architecture=architecture(data.task, checkpoint.content["hyper_parameters"]),
         training={
             "protocol": "+".join(subjects) if "/" in protocol else protocol,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from datamodules.protocols.protocol import origin
 from datamodules.recognition.splits import SHARED_NAMES
-from datamodules.sources.catalogue import OWN_DATA, SOURCES
+from datamodules.sources.catalogue import OWN_TERMS, SOURCES
 from datamodules.store import Store, arrow_table
 
 HASH = np.dtype("<u8")
@@ -72,7 +72,7 @@ def _sample_marks(store: Store, rows: pd.DataFrame) -> Iterator[tuple[str, bytes
 
 
 def _is_own(store: Store) -> bool:
-    return SOURCES[store.dataset].terms == OWN_DATA
+    return SOURCES[store.dataset].terms == OWN_TERMS
 
 
 def _hash(salt: str, content: bytes) -> int:

@@ -11,7 +11,7 @@ from datamodules.errors import DataError
 from datamodules.protocols.own import own_protocol
 from datamodules.protocols.selection import Pool
 from datamodules.protocols.subjects import hold_out
-from datamodules.sources.layout import labelled
+from datamodules.sources.naming import labelled
 from tests.liveness_data import store_records, write_protocol_stores
 
 BOTH = ("", "print")

@@ -1,4 +1,4 @@
-"""The reader for datasets whose labels are in their file names. Each such dataset is one `Layout`."""
+"""The reader for datasets whose labels are in their file names. Each such dataset is one `FileNaming`."""
 
 import re
 from collections import Counter
@@ -25,8 +25,14 @@ def labelled(sample: str, media: Media, subject: str, attack: str, **fields: Any
     return Record(sample, media, subject, ATTACK if attack else LIVE, attack, **fields)
 
 
+def split_by_number(subject: str, last_train: int, last_dev: int) -> str:
+    if int(subject) <= last_train:
+        return "train"
+    return "dev" if int(subject) <= last_dev else "test"
+
+
 @dataclass(frozen=True)
-class Layout:
+class FileNaming:
     title: str
     example: str  # a path as distributed, for messages
     # Fits the end of a path that is in lower case and cut at the first dot of its file name.
@@ -100,7 +106,7 @@ def count_notes(records: Sequence[Record], counts: Counts, title: str) -> list[s
     """How a copy differs from the known counts."""
     found = Counter((split, record.label) for record in records for split in {"", record.split})
     return [
-        f"{title}{split and f', {split} split'}: found {found[split, LIVE]} live and "
+        f"{title}{f', {split} split' if split else ''}: found {found[split, LIVE]} live and "
         f"{found[split, ATTACK]} attack samples; the usual counts are {live} and {attack}."
         for split, (live, attack) in counts.items()
         if (found[split, LIVE], found[split, ATTACK]) != (live, attack)
