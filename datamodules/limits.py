@@ -1,4 +1,4 @@
-"""Limits on input, set well above real use. docs/limits.md lists them."""
+"""Limits on input, set well above real use. docs/formats.md lists them."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from datamodules.errors import DataError
 
 MIB = 1 << 20
 MAX_IMAGE_PIXELS = 120_000_000
+MAX_UPLOAD_BYTES = 256 * MIB  # a picture or video that is handed over in memory
 MAX_RECORD_BYTES = 64 * MIB
 MAX_LIST_BYTES = 1024 * MIB
 MAX_PICKLE_BYTES = 8192 * MIB
@@ -17,6 +18,11 @@ def check_file_size(path: Path, limit: int) -> None:
         raise DataError(
             f"{path} is {size / MIB:,.0f} MiB; such a file may have {limit // MIB:,} MiB at most."
         )
+
+
+def check_upload_size(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise DataError(f"over the limit of {MAX_UPLOAD_BYTES // MIB} MiB in memory; give it as a file")
 
 
 def check_pixels(width: int, height: int) -> None:

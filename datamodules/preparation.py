@@ -20,7 +20,7 @@ from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.extraction import Extracted, extract, needs_detector
-from datamodules.faces.media import ImageFile
+from datamodules.faces.media import IMAGE_SUFFIXES, ImageFile, MediaFile
 from datamodules.sources.records import Listing, Record
 from datamodules.store_writer import StoreWriter
 
@@ -112,7 +112,9 @@ def _extract_all(records: list[Record], crop: CropSettings, frames: int, workers
 def _records_per_task(record: Record) -> int:
     if not hasattr(record.media, "frames"):
         return ALIGNED_PER_TASK
-    return STILLS_PER_TASK if isinstance(record.media, ImageFile) else VIDEOS_PER_TASK
+    if isinstance(record.media, ImageFile | MediaFile) and record.media.path.suffix.lower() in IMAGE_SUFFIXES:
+        return STILLS_PER_TASK
+    return VIDEOS_PER_TASK
 
 
 def _extract_task(records: list[Record], crop: CropSettings, frames: int) -> list[Extracted]:

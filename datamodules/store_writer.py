@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from datamodules.atomic import atomic_path, write_json
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
-from datamodules.faces.extraction import NO_FACE, Extracted
+from datamodules.faces.extraction import NO_FACE_PROBLEM, Extracted
 from datamodules.limits import MIB, check_format_version
 from datamodules.sources.records import Record
 from datamodules.store import (
@@ -220,7 +220,7 @@ def write_store(
                 }
                 writer.add(key, Extracted(content, raw=not isinstance(crops[0], bytes)))
             else:
-                problems[key] = NO_FACE
+                problems[key] = NO_FACE_PROBLEM
         writer.finish(records, np.arange(len(records)), problems, pairs)
 
 

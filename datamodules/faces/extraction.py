@@ -14,7 +14,7 @@ from datamodules.faces.images import decode_image
 from datamodules.faces.media import AlignedImage, Frame
 from datamodules.sources.records import Record
 
-NO_FACE = "no face found"
+NO_FACE_PROBLEM = "no face found"
 
 
 class Extracted(NamedTuple):
@@ -41,7 +41,9 @@ def extract(record: Record, crop: CropSettings, frames: int) -> Extracted:
         }
     except (DataError, OSError) as error:
         return Extracted({}, problem=str(error))
-    return Extracted(crops, faceless_frames=len(decoded) - len(crops), problem="" if crops else NO_FACE)
+    return Extracted(
+        crops, faceless_frames=len(decoded) - len(crops), problem="" if crops else NO_FACE_PROBLEM
+    )
 
 
 def needs_detector(record: Record) -> bool:

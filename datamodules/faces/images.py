@@ -1,5 +1,6 @@
 """Decoding and resizing stills. Images are (H, W, 3) uint8 RGB throughout."""
 
+import io
 import warnings
 from pathlib import Path
 
@@ -8,16 +9,16 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from datamodules.errors import DataError
+from datamodules.faces.signatures import SIGNATURES, Encoded
 from datamodules.limits import check_pixels
 
-# Pillow picks a format by content, and would hand a PostScript program named .jpg to Ghostscript.
-FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "JPEG2000")
 
-
-def read_image(path: Path) -> np.ndarray:
+def read_image(source: Encoded) -> np.ndarray:
     """Decode an image file, upright. Raises `DataError` with the cause, which does not repeat the path."""
+    file = source if isinstance(source, Path) else io.BytesIO(source)
+    formats = [name for name in SIGNATURES if name != "HEIF"]
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=formats) as image:
             return upright_rgb(image)
     except UnidentifiedImageError as error:
         raise DataError("unreadable image: not in a known image format") from error

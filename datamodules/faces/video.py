@@ -1,5 +1,6 @@
 """Decoding video with PyAV, upright and no further than needed."""
 
+import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,11 +14,12 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from datamodules.errors import DataError
-from datamodules.faces.media import Frame, evenly_spaced
+from datamodules.faces.frames import Frame, evenly_spaced
+from datamodules.faces.signatures import Encoded
 from datamodules.limits import check_pixels
 
 # FFmpeg picks a format by content, and playlist formats would open other files and addresses.
-CONTAINERS = "avi,mov,mp4,matroska,webm"
+CONTAINERS = "avi,mov,matroska,mpegts,mpeg,flv,asf,ogg"
 ROTATIONS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 COMPLETE_SHARE = 0.98  # of the declared length; headers of whole files can be a frame or two out
 REORDERING_SECONDS = 0.2  # how far decoding times can lag display times
@@ -29,19 +31,19 @@ class _Packet(NamedTuple):
     shown: bool
 
 
-def sample_frames(path: Path, count: int, untagged_rotation: int = 0) -> list[Frame]:
+def sample_frames(source: Encoded, count: int, untagged_rotation: int = 0) -> list[Frame]:
     """Up to `count` evenly spaced frames. Only they and the frames that they depend on are decoded."""
-    packets = _index(path)
+    packets = _index(source)
     shown = [place for place, packet in enumerate(packets) if packet.shown]
     numbers = evenly_spaced(len(shown), count)
     if all(packet.time is not None for packet in packets):
         shown.sort(key=lambda place: packets[place].time or 0)
-        found = _decode_packets(path, packets, {shown[number]: number for number in numbers})
+        found = _decode_packets(source, packets, {shown[number]: number for number in numbers})
         if len(found) == len(numbers):
             return [Frame(number, _upright(found[number], untagged_rotation)) for number in numbers]
     # AVI gives no display times for reordered frames, so these have to be counted.
     frames = []
-    with _opened(path) as (container, stream):
+    with _opened(source) as (container, stream):
         for number, frame in zip(range(numbers[-1] + 1), container.decode(stream), strict=False):
             if number in numbers:
                 frames.append(Frame(number, _upright(frame, untagged_rotation)))
@@ -50,19 +52,25 @@ def sample_frames(path: Path, count: int, untagged_rotation: int = 0) -> list[Fr
     return frames
 
 
-def every_frame(path: Path) -> Iterator[Frame]:
+def every_frame(source: Encoded) -> Iterator[Frame]:
     """All frames in order, one in memory at a time."""
-    _index(path)
-    with _opened(path) as (container, stream):
+    _index(source)
+    with _opened(source) as (container, stream):
         for number, frame in enumerate(container.decode(stream)):
             yield Frame(number, _upright(frame, 0))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+def _opened(source: Encoded) -> Iterator[tuple[InputContainer, VideoStream]]:
+    file = str(source.absolute()) if isinstance(source, Path) else io.BytesIO(source)
     try:
-        options = {"format_whitelist": CONTAINERS}
-        with av.open(str(path.absolute()), container_options=options, metadata_errors="ignore") as container:
+        container = av.open(
+            file, "r", container_options={"format_whitelist": CONTAINERS}, metadata_errors="ignore"
+        )
+    except av.FFmpegError as error:
+        raise DataError("unreadable: not in a known image format or video format, or truncated") from error
+    try:
+        with container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise DataError("unreadable video: it holds no picture stream that can be decoded")
             stream = container.streams.video[0]
@@ -73,9 +81,9 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         raise DataError(f"unreadable or truncated video: {error.strerror}") from error
 
 
-def _index(path: Path) -> list[_Packet]:
+def _index(source: Encoded) -> list[_Packet]:
     """Every picture packet in file order, read without decoding. Raises if the file ends early."""
-    with _opened(path) as (container, stream):
+    with _opened(source) as (container, stream):
         is_avi = container.format.name == "avi"
         timed = not (is_avi and stream.codec_context.has_b_frames)  # FFmpeg would make the times up
         packets, ends = [], dict.fromkeys(container.streams, 0)
@@ -103,7 +111,9 @@ def _is_whole(packet: av.Packet) -> bool:
     return packet.size > 0 and not packet.is_corrupt
 
 
-def _decode_packets(path: Path, packets: list[_Packet], wanted: dict[int, int]) -> dict[int, av.VideoFrame]:
+def _decode_packets(
+    source: Encoded, packets: list[_Packet], wanted: dict[int, int]
+) -> dict[int, av.VideoFrame]:
     """Decode from each wanted packet's keyframe up to it. `wanted` maps its place to its frame number."""
     needed: set[int] = set()
     for place in wanted:
@@ -114,7 +124,7 @@ def _decode_packets(path: Path, packets: list[_Packet], wanted: dict[int, int]) 
         needed.update(range(start, place + 1))
     number_at = {packets[place].time: number for place, number in wanted.items()}
     found = {}
-    with _opened(path) as (container, stream):
+    with _opened(source) as (container, stream):
         decoder = stream.codec_context
         usable = filter(_is_whole, container.demux(stream))
         for place, packet in zip(range(max(needed) + 1), usable, strict=False):

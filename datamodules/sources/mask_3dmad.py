@@ -2,7 +2,7 @@
 
 import re
 
-from datamodules.faces.media import VIDEO_SUFFIXES, Media, VideoFile
+from datamodules.faces.media import VIDEO_SUFFIXES, Media, MediaFile
 from datamodules.sources.hdf5_video import Hdf5Video
 from datamodules.sources.naming import FileNaming, labelled, split_by_number
 from datamodules.sources.records import FaceHint, Record
@@ -23,6 +23,6 @@ NAMING = FileNaming(
     counts={"": (170, 85)},
     suffixes=VIDEO_SUFFIXES | {".hdf5"},
     original_suffix=".hdf5",
-    media=lambda path: Hdf5Video(path) if path.suffix.lower() == ".hdf5" else VideoFile(path),
+    media=lambda path: Hdf5Video(path) if path.suffix.lower() == ".hdf5" else MediaFile(path),
 )
 read = NAMING.read

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from datamodules.errors import DataError
-from datamodules.faces.media import Media, VideoFile
+from datamodules.faces.media import Media, MediaFile
 from datamodules.sources.files import find, read_lines
 from datamodules.sources.hints import AnnotationFile, frame_and_two_points
 from datamodules.sources.naming import FileNaming, Unfit, labelled
@@ -31,7 +31,7 @@ def describe(
         raise Unfit("its name is partly that of a live video and partly that of an attack")
     if int(subject) not in splits:
         raise Unfit("its subject is in neither the train nor the test list")
-    if name in UPSIDE_DOWN and isinstance(media, VideoFile):
+    if name in UPSIDE_DOWN and isinstance(media, MediaFile):
         # Which way up their annotations are is not known.
         media, hint = replace(media, untagged_rotation=180), None
     return labelled(name, media, subject, ATTACKS[instrument], split=splits[int(subject)], hint=hint)

@@ -8,22 +8,21 @@ import numpy as np
 from PIL import Image
 
 from datamodules.errors import DataError
+from datamodules.faces.frames import Frame
 from datamodules.faces.images import upright_rgb
-from datamodules.faces.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frame, VideoFile, media_file
+from datamodules.faces.media import read_frames
 from datamodules.limits import check_pixels
 from datamodules.sources.files import walk
 
 Input = str | os.PathLike[str] | Image.Image | np.ndarray
-# In a folder these get an outcome too, if only "unreadable", so that no picture is passed over unseen.
-OTHER_MEDIA = frozenset({".jfif", ".gif", ".heic", ".heif", ".avif", ".3gp", ".mpg", ".mpeg", ".wmv"})
 
 
 def expanded(inputs: Input | Iterable[Input]) -> Iterator[Input]:
-    """The inputs, with each folder's images and videos in its place. A folder that gives none stays."""
+    """The inputs, with each folder's files in its place. A folder that gives none stays."""
     for source in [inputs] if isinstance(inputs, str | os.PathLike | Image.Image | np.ndarray) else inputs:
         if isinstance(source, str | os.PathLike) and source and os.path.isdir(source):  # noqa: PTH112
             try:
-                names = _media_in(Path(source))
+                names = walk(Path(source))
             except DataError:
                 names = []
             yield from (Path(source) / name for name in names) if names else [source]
@@ -55,19 +54,8 @@ def frames_of(source: Input, count: int | None) -> Iterator[Frame]:
 
 def _file_frames(path: Path, count: int | None) -> Iterable[Frame]:
     if path.is_dir():
-        raise DataError("a folder, not one file" if _media_in(path) else "a folder without images or videos")
-    if not path.is_file():
-        raise DataError("not a regular file" if path.exists() else "no such file")
-    media = media_file(path)
-    if count is None and isinstance(media, VideoFile):
-        from datamodules.faces.video import every_frame
-
-        return every_frame(path)
-    return media.frames(count or 1)
-
-
-def _media_in(folder: Path) -> list[str]:
-    return walk(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES | OTHER_MEDIA)
+        raise DataError("a folder, not one file" if walk(path) else "a folder without images or videos")
+    return read_frames(path, count)
 
 
 def _checked(array: np.ndarray) -> np.ndarray:

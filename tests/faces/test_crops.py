@@ -12,7 +12,7 @@ from datamodules.faces.crops import TEMPLATE, aligned_crop, box_crop, similarity
 from datamodules.faces.detectors import DETECTORS, YUNET_FILE, YUNET_VARIABLE, Face, yunet_weights
 from datamodules.faces.extraction import extract
 from datamodules.faces.images import read_image
-from datamodules.faces.media import ImageFile, VideoFile
+from datamodules.faces.media import ImageFile, MediaFile
 from datamodules.sources.records import Record
 
 
@@ -103,7 +103,7 @@ def test_real_photos_give_their_faces(detector, real_data):
 
 
 def test_real_clips_and_sideways_photos_give_upright_faces(detector, real_data):
-    media = [*map(VideoFile, (real_data / "video").glob("*.m*"))]
+    media = [*map(MediaFile, (real_data / "video").glob("*.m*"))]
     media += map(ImageFile, (real_data / "liveness/minivision").glob("*/*.jpg"))
     assert len(media) == 6
     for one in media:

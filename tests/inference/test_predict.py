@@ -183,6 +183,8 @@ def test_real_captures(liveness, real_data):
     found = liveness.predict_many([real_data / name for name in ("video", "photos", "liveness/minivision")])
     results = {os.path.basename(one.input): one for one in found}  # noqa: PTH119
     assert results.pop("two_faces.png").outcome is Outcome.SEVERAL_FACES
+    for name in ("LICENSE.txt", "labels.csv"):
+        assert results.pop(name).outcome is Outcome.UNREADABLE
     assert len(results) == 9 and all(one.outcome in DECISIONS for one in results.values())
     assert results["face_noface.mov"].detail == "a face in 3 of 8 frames"
     upright, turned = results["single_face.mp4"], results["single_face_rotated_derived.mp4"]

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from datamodules.errors import DataError
-from datamodules.faces.media import ImageFile, VideoFile
+from datamodules.faces.media import media_file
 from datamodules.sources.liveness_folder import read
 from tests.liveness_data import touch
 
@@ -39,8 +39,8 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
     text += "b.mp4;SPOOF;Screen;N/A;g2;Test;c2\r\n a.jpg ;Real;none;007;g1;Training;c1\r\n"
     records = read(with_table(tmp_path, text)).records
     assert [(r.media, r.label, r.attack, r.subject, r.group, r.split, r.tags) for r in records] == [
-        (ImageFile(tmp_path / "a.jpg"), "live", "", "007", "g1", "train", {"clip": "c1"}),
-        (VideoFile(tmp_path / "b.MP4"), "attack", "replay", "", "g2", "test", {"clip": "c2"}),
+        (media_file(tmp_path / "a.jpg"), "live", "", "007", "g1", "train", {"clip": "c1"}),
+        (media_file(tmp_path / "b.MP4"), "attack", "replay", "", "g2", "test", {"clip": "c2"}),
     ]
 
 
