@@ -21,6 +21,7 @@ from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.extraction import Extracted, extract, needs_detector
 from datamodules.faces.media import IMAGE_SUFFIXES, ImageFile, MediaFile
+from datamodules.sources.aligned import AlignedFile
 from datamodules.sources.records import Listing, Record
 from datamodules.store_writer import StoreWriter
 
@@ -49,7 +50,8 @@ def prepare(
     keys = np.array([_key(record) for record in records])
     if any(map(needs_detector, records)):
         shared_detector(crop.detector)  # fail before anything is written; forked workers inherit it
-    with StoreWriter(folder, dataset, crop, frames, synthetic) as writer:
+    aligned = isinstance(records[0].media, AlignedFile)
+    with StoreWriter(folder, dataset, crop, frames, synthetic, aligned) as writer:
         saved = writer.saved_keys()
         if strangers := np.setdiff1d(saved, keys).size:
             raise DataError(
@@ -65,7 +67,10 @@ def prepare(
                 problems[position] = extracted.problem
             show_progress(done, len(records))
         if len(problems) == len(records):
-            raise DataError(f"No sample gave a face. The first, {records[0].sample}: {problems[0]}.")
+            cure = (
+                " Without --aligned, faces are found and aligned in pictures of any size." if aligned else ""
+            )
+            raise DataError(f"No sample gave a face. The first, {records[0].sample}: {problems[0]}.{cure}")
         writer.finish(records, keys, problems, listing.pairs, listing.notes)
     return len(saved)
 

@@ -23,7 +23,7 @@ from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.extraction import NO_FACE_PROBLEM, Extracted
 from datamodules.limits import MIB, check_format_version
-from datamodules.sources.records import Record
+from datamodules.sources.records import TEXT_COLUMNS, Record
 from datamodules.store import (
     FORMAT_VERSION,
     MANIFEST_FILE,
@@ -38,7 +38,6 @@ LOCK_FILE = ".lock"
 PART_BYTES = 64 * MIB
 PART_SECONDS = 10.0
 SHARD_BYTES = 2048 * MIB
-TEXT_COLUMNS = ("sample", "subject", "label", "attack", "group", "split")
 CROP_SCHEMA = pa.schema(
     {
         "pixels": pa.large_binary(),
@@ -53,7 +52,15 @@ CROP_SCHEMA = pa.schema(
 class StoreWriter:
     """A context that owns `folder`. Leaving it, for whatever reason, saves the crops added so far."""
 
-    def __init__(self, folder: Path, dataset: str, crop: CropSettings, frames: int, synthetic: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        dataset: str,
+        crop: CropSettings,
+        frames: int,
+        synthetic: bool,
+        aligned: bool = False,
+    ) -> None:
         self._folder = folder
         self._settings: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
@@ -61,6 +68,7 @@ class StoreWriter:
             "crop": asdict(crop),
             "frames": frames,
             "synthetic": synthetic,
+            "aligned": aligned,  # image files were kept as they are
         }
         self._lock = FileLock(folder / LOCK_FILE, timeout=0)
         self._rows: list[tuple[bytes, bool, int, int, int]] = []
@@ -137,9 +145,11 @@ class StoreWriter:
         claims = [self._folder / name for name in (SETTINGS_FILE, UNFINISHED_FILE)]
         if not any(claim.exists() for claim in claims) and any(self._folder.glob("[!.]*")):
             raise DataError(f"{self._folder} holds other files. Choose another --root or --name.")
+        if not is_prepared(self._folder) and not any(self._folder.glob("*.arrow")):
+            return  # an attempt that saved nothing does not bind the next one to its settings
         for claim in filter(Path.exists, claims):
             try:
-                earlier = dict(json.loads(claim.read_text(encoding="utf-8")))
+                earlier = {"aligned": False} | json.loads(claim.read_text(encoding="utf-8"))
             except (ValueError, TypeError) as error:
                 raise DataError(
                     f"{claim} is damaged. Delete {self._folder}, or use another --name."

@@ -11,9 +11,10 @@ from datamodules.recognition.pairs import dev_pairs
 from datamodules.recognition.splits import held_out_for_test, read_faces, training_and_dev
 from datamodules.recognition.training_faces import TrainingFaces
 from datamodules.recognition.verification_set import Pairing, VerificationSet, verification_set
+from datamodules.sources.catalogue import SOURCES
 from datamodules.store import Store, is_prepared, open_stores
 
-BENCHMARKS = ("rfw", "bfw")
+BENCHMARKS = tuple(name for name, source in SOURCES.items() if source.test_only)
 
 
 class RecognitionDataModule(FaceDataModule):
@@ -41,7 +42,7 @@ class RecognitionDataModule(FaceDataModule):
         Args:
             root: The folder of prepared datasets.
             train: The prepared datasets to train on.
-            test: The prepared datasets to test on. By default, whichever of rfw and bfw are there.
+            test: The prepared datasets to test on. By default, whichever benchmarks are there.
             batch_size: Images per device and batch.
             images_per_step: Images per optimiser step, over all devices. Batches are accumulated to reach it.
             image_size: The side of the images that the model gets.
@@ -103,7 +104,8 @@ class RecognitionDataModule(FaceDataModule):
         names = self.test or [name for name in BENCHMARKS if is_prepared(self.root / name)]
         if not names:
             raise DataError(
-                f"Neither rfw nor bfw is prepared in {self.root.resolve()}, so there is nothing to test on. "
+                f"None of {', '.join(BENCHMARKS)} is prepared in {self.root.resolve()}, "
+                "so there is nothing to test on. "
                 f"Run `livefair prepare rfw DOWNLOAD_FOLDER --root {self.root}`, or name other prepared "
                 "datasets in --data.test."
             )

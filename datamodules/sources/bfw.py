@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from datamodules.errors import DataError
 from datamodules.faces.crops import TEMPLATE
 from datamodules.faces.media import IMAGE_SUFFIXES
+from datamodules.sources.aligned import image_size
 from datamodules.sources.face_trees import count_notes, find_trees, image_key, only_one, positions_by_key
 from datamodules.sources.files import named, suffix, walk
 from datamodules.sources.pickled_tables import read_pickled_table
@@ -130,8 +130,5 @@ def _aligned_points(record: Record, landmarks: Landmarks) -> tuple[float, ...] |
     """None for an image that the authors could not align, and copied as it was."""
     if landmarks.get(image_key(record.sample), ()) is None:
         return None
-    try:
-        with Image.open(record.media.path) as image:  # type: ignore[union-attr]
-            return ALIGNED_POINTS.get(image.size)
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return None  # reported when it is decoded
+    size = image_size(record.media.path)  # type: ignore[union-attr]
+    return ALIGNED_POINTS.get(size) if size else None

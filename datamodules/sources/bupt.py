@@ -10,8 +10,8 @@ import numpy as np
 from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES
 from datamodules.sources.face_trees import RACES, count_notes, find_trees, only_one
-from datamodules.sources.files import is_litter, read_lines, suffix, walk
-from datamodules.sources.recordio import RecordImage, list_images
+from datamodules.sources.files import files_in, read_lines, suffix, walk
+from datamodules.sources.recordio import RecordImage, find_index, list_images
 from datamodules.sources.records import Listing, Record
 
 RACE_CODES = {"0": "Caucasian", "1": "Indian", "2": "Asian", "3": "African"}
@@ -61,9 +61,7 @@ def _of_edition(names: Collection[str], edition: Edition) -> list[str]:
 
 
 def _read_packed(rec: Path, source: Path, edition: Edition) -> list[Record]:
-    index = next((path for path in _files(rec.parent, ".idx") if path.stem.lower() == rec.stem.lower()), None)
-    if index is None:
-        raise DataError(f"{rec} has no {rec.stem}.idx beside it. Unpack the whole download.")
+    index = find_index(rec)
     race_list = _find_race_list(rec, source, edition)
     people = _read_race_list(race_list)
     images = list_images(rec, index)
@@ -82,15 +80,11 @@ def _read_packed(rec: Path, source: Path, edition: Edition) -> list[Record]:
     ]
 
 
-def _files(folder: Path, extension: str) -> list[Path]:
-    return sorted(
-        path for path in folder.glob("*") if suffix(path.name) == extension and not is_litter(path.name)
-    )
-
-
 def _find_race_list(rec: Path, source: Path, edition: Edition) -> Path:
     """It is a separate download, so it often lies beside the unpacked folder rather than in it."""
-    lists = {source / path for path in walk(source, {".lst"})} or _files(rec.resolve().parent.parent, ".lst")
+    lists = {source / path for path in walk(source, {".lst"})} or files_in(
+        rec.resolve().parent.parent, ".lst"
+    )
     if not lists:
         raise DataError(
             f"{rec} has no race list, and its records hold no race. Download the .lst file that is offered "

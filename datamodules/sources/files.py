@@ -2,20 +2,13 @@
 
 import os
 import posixpath
-import unicodedata
 from collections import deque
 from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING
 
 from datamodules.errors import DataError
 from datamodules.limits import MAX_LIST_BYTES, check_file_size
-from datamodules.sources.records import Skipped
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-LABELS_FILE = "labels.csv"
 LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"})
 
 
@@ -60,6 +53,13 @@ def walk(folder: Path, suffixes: Collection[str] | None = None) -> list[str]:
     return sorted(found)
 
 
+def files_in(folder: Path, extension: str) -> list[Path]:
+    """Those in `folder` itself, not below it."""
+    return sorted(
+        path for path in folder.glob("*") if suffix(path.name) == extension and not is_litter(path.name)
+    )
+
+
 def named(paths: Sequence[str], name: str) -> list[str]:
     """Those of `paths` whose file name is `name` in any case, the shallowest first."""
     ending = f"/{name.lower()}"
@@ -72,6 +72,21 @@ def find(folder: Path, name: str) -> Path | None:
         return folder / name
     paths = named(walk(folder, {suffix(name)}), name)
     return folder / paths[0] if paths else None
+
+
+def only_file(source: Path, extension: str) -> Path:
+    """`source` itself if it is a file, else the one file with this extension in or below it."""
+    if source.is_file():
+        return source
+    paths = walk(source, {extension})
+    if not paths:
+        raise DataError(f"{source} holds no {extension} file. Unpack the download and give its folder.")
+    if len(paths) > 1:
+        raise DataError(
+            f"{source} holds {len(paths)} {extension} files, such as {paths[0]} and {paths[1]}. "
+            f"Prepare one at a time, under its own name: {source / paths[0]} --name {Path(paths[0]).stem}"
+        )
+    return source / paths[0]
 
 
 def read_text(path: Path, limit: int = MAX_LIST_BYTES) -> str:
@@ -104,59 +119,3 @@ def relative_inside(folder: Path, listed: str) -> str:
 def inside(folder: Path, listed: str) -> Path:
     """Join a path from a list to `folder`. One that leads out of `folder` is refused."""
     return folder / relative_inside(folder, listed)
-
-
-def find_labels(source: Path) -> Path | None:
-    """The user's table: `source` itself if it is a file, else the labels.csv in or below it."""
-    if source.is_file():
-        return source
-    tables = named(walk(source, {".csv"}), LABELS_FILE)
-    if len(tables) > 1 and "/" in tables[0]:
-        raise DataError(
-            f"{source} holds several {LABELS_FILE} files, such as {tables[0]} and {tables[1]}. "
-            "Prepare one folder at a time."
-        )
-    return source / tables[0] if tables else None
-
-
-def read_labels(
-    table: Path, required: Sequence[str], suffixes: Collection[str]
-) -> tuple["pd.DataFrame", list[Skipped]]:
-    """A user's labels.csv: the rows whose file exists, and what was left out.
-
-    The rows are text, indexed by line number. `path` is relative to the table's folder, as spelt on disk.
-    """
-    from datamodules.tables import read_table
-
-    rows = read_table(table, ["path", *required])
-    folder = table.parent
-    on_disk = dict.fromkeys(walk(folder, suffixes))
-    any_spelling = {_folded(path): path for path in on_disk}
-    lines: dict[str, int] = {}
-    skipped = []
-    for line, listed in zip(rows.index, rows["path"], strict=True):
-        try:
-            path = relative_inside(folder, listed)
-        except DataError as error:
-            raise DataError(f"{table}, line {line}: {error}") from error
-        if path not in on_disk and not os.path.isfile(folder / path):  # noqa: PTH113  (never raises)
-            if _folded(path) not in any_spelling:
-                skipped.append(Skipped(path, f"listed in {table.name}, but there is no such file"))
-                continue
-            path = any_spelling[_folded(path)]
-        if suffix(path) not in suffixes:
-            skipped.append(Skipped(path, "not a supported kind of file"))
-        elif lines.setdefault(path, line) != line:
-            if not rows.loc[line].drop("path").equals(rows.loc[lines[path]].drop("path")):
-                raise DataError(f"{table}: lines {lines[path]} and {line} disagree about {path}. Keep one.")
-            skipped.append(Skipped(path, f"listed twice in {table.name}"))
-    if not lines:
-        example = f", such as {skipped[0].path}" if skipped else ""
-        raise DataError(f"{table} lists no file that can be used{example}. Give paths relative to {folder}.")
-    skipped += [Skipped(path, f"not listed in {table.name}") for path in on_disk if path not in lines]
-    return rows.loc[list(lines.values())].assign(path=list(lines)), skipped
-
-
-def _folded(path: str) -> str:
-    """Equal for names that are one file on macOS, which ignores case and how accents are composed."""
-    return unicodedata.normalize("NFC", path).lower()

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES, ImageFile
-from datamodules.sources.files import LABELS_FILE, find_labels, read_labels, walk
+from datamodules.sources.files import walk
+from datamodules.sources.labels_table import LABELS_FILE, find_labels, other_columns, read_labels
 from datamodules.sources.records import Listing, Record, Skipped
 
 LAYOUTS = f"Put the images in <identity>/ or <group>/<identity>/ folders, or list them in a {LABELS_FILE}."
@@ -39,9 +40,16 @@ def _read_table(table: Path) -> Listing:
                     f"{table}: lines {earlier_line} and {line} put identity {identity} in both {earlier} and "
                     f"{group}. Give each person one group, and different people different identities."
                 )
+    tags = other_columns(rows, ["path", "identity", "group"])
     records = [
-        Record(path, ImageFile(table.parent / path), identity, group=groups.get(identity, ("",))[0])
-        for path, identity in zip(rows["path"], identities, strict=True)
+        Record(
+            path,
+            ImageFile(table.parent / path),
+            identity,
+            group=groups.get(identity, ("",))[0],
+            tags=its_tags,
+        )
+        for path, identity, its_tags in zip(rows["path"], identities, tags, strict=True)
     ]
     notes = []
     if groups and (ungrouped := len(set(identities) - set(groups))):

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, media_file
-from datamodules.sources.files import find_labels, read_labels, walk
+from datamodules.sources.files import walk
+from datamodules.sources.labels_table import find_labels, other_columns, read_labels
 from datamodules.sources.naming import UNSPECIFIED, Unfit, collect, labelled, require_records
 from datamodules.sources.records import Listing, Record
 
@@ -86,9 +87,10 @@ def _read_folders(source: Path) -> Listing:
 def _read_table(table: Path) -> Listing:
     rows, skipped = read_labels(table, ["label"], SUFFIXES)
     records = []
-    for line, row in zip(rows.index, rows.to_dict("records"), strict=True):
+    tags = other_columns(rows, ["path", "label", "attack", "subject", "group", "split"])
+    for line, row, its_tags in zip(rows.index, rows.to_dict("records"), tags, strict=True):
         try:
-            records.append(_record(table.parent, row))
+            records.append(_record(table.parent, row, its_tags))
         except Unfit as reason:
             raise DataError(f"{table}, line {line}: {reason}.") from reason
     listing = Listing(sorted(records, key=lambda record: record.sample), skipped)
@@ -99,7 +101,7 @@ def _read_table(table: Path) -> Listing:
     return listing
 
 
-def _record(folder: Path, row: Mapping[str, str]) -> Record:
+def _record(folder: Path, row: Mapping[str, str], tags: Mapping[str, str]) -> Record:
     label, kind, split = row["label"], row.get("attack", "").lower(), row.get("split", "").lower()
     subject = row.get("subject", "")
     attack = NUMERIC_LABELS.get(label, _family(label))
@@ -120,5 +122,5 @@ def _record(folder: Path, row: Mapping[str, str]) -> Record:
         attack,
         group=row.get("group", ""),
         split=SPLITS.get(split, ""),
-        tags={"clip": row["clip"]} if "clip" in row else None,
+        tags=tags,
     )

@@ -16,7 +16,7 @@ import numpy as np
 
 from datamodules.errors import DataError
 from datamodules.limits import MAX_RECORD_BYTES, MIB
-from datamodules.sources.files import read_text
+from datamodules.sources.files import files_in, read_text
 
 MAGIC = bytes.fromhex("0a23d7ce")
 PART = struct.Struct("<4sI")
@@ -50,6 +50,13 @@ class RecordImage:
 
     def encoded(self) -> bytes:
         return read_record(self.path, self.offset).image
+
+
+def find_index(rec: Path) -> Path:
+    for path in files_in(rec.parent, ".idx"):
+        if path.stem.lower() == rec.stem.lower():
+            return path
+    raise DataError(f"{rec} has no {rec.stem}.idx beside it. Unpack the whole download.")
 
 
 def read_index(path: Path) -> np.ndarray:

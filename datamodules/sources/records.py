@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from datamodules.faces.media import AlignedImage, Media
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
 
 LIVE = "live"
 ATTACK = "attack"
+TEXT_COLUMNS = ("sample", "subject", "label", "attack", "group", "split")  # a record's, in the manifest
+MANIFEST_COLUMNS = (*TEXT_COLUMNS, "first_crop", "crops", "frames", "faceless_frames", "problem")
 
 
 class FaceHint(Protocol):
@@ -50,3 +53,4 @@ class Listing:
     notes: list[str] = field(default_factory=list)  # such as how this copy differs from the official counts
     # Official verification pairs. Columns: a and b (positions in `records`), label (1 same person), fold.
     pairs: "pd.DataFrame | None" = None
+    lists: list[Path] = field(default_factory=list)  # the files that were read beside the records' own

@@ -10,12 +10,14 @@ from datamodules.cores import usable_cores
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
 from datamodules.liveness_settings import LIVENESS_SETTINGS
+from datamodules.sources.aligned import as_aligned, look_aligned
 from datamodules.sources.catalogue import SOURCES, SYNTHETIC_MARKER, Task, list_source
 from datamodules.sources.records import ATTACK, LIVE, Listing
 from lightning_app.errors import CommandError
 from lightning_app.terminal import print_json, progress_bar
 
 EXAMPLES_PER_REASON = 5
+ALIGNED_HINT = "These images are 112x112. If they are aligned already, --aligned keeps them as they are."
 
 
 def main(argv: list[str]) -> None:
@@ -28,6 +30,9 @@ def main(argv: list[str]) -> None:
     listing = list_source(options.dataset, options.source)
     if not listing.records:
         raise DataError(f"{options.source} holds no {SOURCES[options.dataset].title} samples.")
+    if options.aligned:
+        listing.records = as_aligned(listing.records)
+    hints = [ALIGNED_HINT] if task == "recognition" and look_aligned(listing.records) else []
     summary = _counts(listing, task)
     problems = [(skipped.path, skipped.reason) for skipped in listing.skipped]
     if not options.dry_run:
@@ -58,10 +63,10 @@ def main(argv: list[str]) -> None:
         }
     if options.json:
         listed = [{"path": path, "reason": reason} for path, reason in problems]
-        print_json(summary | {"problems": listed, "notes": listing.notes})
+        print_json(summary | {"problems": listed, "notes": listing.notes + hints})
     else:
         print("\n".join([*(f"{key}: {value}" for key, value in summary.items()), *_by_reason(problems)]))
-        for note in listing.notes:
+        for note in listing.notes + hints:
             print(f"note: {note}")
 
 
@@ -82,6 +87,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--detector", choices=["mtcnn", "yunet"], default="mtcnn", help="(default: mtcnn)")
     parser.add_argument("--workers", type=int, default=usable_cores(), help="processes (default: every core)")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON, with every problem")
+    recognition = parser.add_argument_group("recognition data")
+    recognition.add_argument(
+        "--aligned", action="store_true", help="the images are aligned 112x112 faces: keep them byte for byte"
+    )
     liveness = parser.add_argument_group("anti-spoofing data")
     for name, setting in LIVENESS_SETTINGS.items():
         liveness.add_argument(
@@ -91,6 +100,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, int]:
+    if options.aligned and task != "recognition":
+        raise CommandError("--aligned is for recognition data; anti-spoofing crops come from the detector.")
     values: dict[str, Any] = {}
     for name, (default, lowest, highest, _) in LIVENESS_SETTINGS.items():
         given = getattr(options, name)

@@ -192,7 +192,7 @@ def test_a_group_of_one_gets_a_reason_instead_of_a_figure(data):
 
 def test_fitting_needs_no_test_set_and_testing_names_what_is_missing(tmp_path):
     write_people(tmp_path / "own", {"": 5})
-    for test, message in [(None, "Neither rfw nor bfw"), ("bfw", "livefair prepare bfw")]:
+    for test, message in [(None, "None of rfw, bfw, lfw"), ("bfw", "livefair prepare bfw")]:
         module = RecognitionDataModule(str(tmp_path), "own", test)
         assert (len(module.training_set), len(module.dev_set)) == (12, 8)
         with pytest.raises(DataError, match=message):

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.errors import DataError
-from datamodules.sources.files import find, find_labels, inside, read_labels, read_lines, walk
+from datamodules.sources.files import find, inside, read_lines, walk
+from datamodules.sources.labels_table import find_labels, read_labels
 from tests.liveness_data import touch
 
 
