@@ -110,7 +110,9 @@ class Settings(LightningCLI):
 
 def _refuse_empty(section: str, config: dict[str, Any]) -> None:
     """jsonargparse lets `null` through for any type, and `pretrained:` would then mean false."""
-    hints = typing.get_type_hints(_imported(config["class_path"]).__init__)
+    hints: dict[str, Any] = {}
+    for base in reversed(_imported(config["class_path"]).__mro__):
+        hints |= typing.get_type_hints(base.__init__)
     for name, value in config["init_args"].items():
         if value is None and type(None) not in typing.get_args(hints[name]):
             raise CommandError(f"--{section}.{name} is empty. Give it a value, or leave it out.")

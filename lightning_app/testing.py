@@ -34,6 +34,7 @@ def test_run(
         recipe["data"]["init_args"]["root"] = run.config["data"]["init_args"]["root"]
     settings = Settings("test", overrides, recipe | {"wandb": run.config.get("wandb", {}) if run else {}})
     config, data = settings.resolved, settings.build_data()
+    recipe = Settings("test", [], recipe).resolved
     changed = [name for name in changed_settings(recipe, config) if affects_learning(name)]
     _check_data(checkpoint, data)
     trained = recipe["model"]["init_args"]

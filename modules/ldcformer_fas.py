@@ -1,9 +1,11 @@
 """LDCformer with its three training strategies. docs/ldcformer.md lists the departures from the paper."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,10 +16,12 @@ from losses.transition import transition_loss
 from losses.triplet import triplet_loss
 from modules.checkpoint_file import read_checkpoint_file
 from modules.errors import ModelError
+from modules.explanation import Sheet
 from modules.face_model import FaceModel, StepOutput
 from modules.networks.attention_maps import AttentionEstimators, AuxiliaryNet, paired_maps
 from modules.networks.ldcformer import LDCformer
 from modules.networks.local_operators import OperatorName
+from modules.optimisation import ParameterGroup
 from modules.self_challenging import cells_to_mix, mixed_images, partners
 
 
@@ -35,10 +39,10 @@ class LDCformerFAS(FaceModel):
         sc_weight: Gamma, the weight of self-challenging supervision; 0 switches it off.
         trip_weight: Delta for the triplet loss; 0 switches it off.
         tran_weight: Delta for the transitional consistency loss; 0 switches it off.
-        learning_rate: Adam's, for LDCformer, LE and SE.
+        learning_rate: Of LDCformer, LE and SE.
         auxiliary_backbone: The timm CNN that supplies the activation maps.
         auxiliary_args: Passed to timm for the auxiliary net.
-        auxiliary_learning_rate: Adam's, for the auxiliary net.
+        auxiliary_learning_rate: Of the auxiliary net.
         auxiliary_epochs: The auxiliary net is frozen after this many epochs.
         auxiliary_weights: A checkpoint of a run whose backbone was `auxiliary_backbone`. With
             `auxiliary_epochs: 0` this is the fixed auxiliary net of the paper's Table 4.
@@ -48,6 +52,7 @@ class LDCformerFAS(FaceModel):
 
     task = "liveness"
     without_initial_weights = MappingProxyType({"pretrained": False, "auxiliary_weights": None})
+    network: LDCformer
 
     def __init__(
         self,
@@ -69,16 +74,15 @@ class LDCformerFAS(FaceModel):
         auxiliary_weights: str | None = None,
         image_size: int = 0,
         families: int = 0,
+        **optimisation: Any,
     ) -> None:
-        super().__init__()
-        self.save_hyperparameters(logger=False)
+        super().__init__(learning_rate=learning_rate, **optimisation)
         optional = {"dual": dual_weight, "sc": sc_weight, "trip": trip_weight, "tran": tran_weight}
-        if min(ls_weight, learning_rate, auxiliary_learning_rate, *optional.values()) < 0:
+        if min(ls_weight, auxiliary_learning_rate, *optional.values()) < 0:
             raise ModelError("Loss weights and learning rates cannot be negative.")
         self.weights = {"ls": ls_weight} | {name: weight for name, weight in optional.items() if weight}
         self.mixes = not self.weights.keys().isdisjoint({"sc", "trip", "tran"})
         self.families = families
-        self.learning_rate = learning_rate
         self.auxiliary_learning_rate = auxiliary_learning_rate
         self.auxiliary_epochs = auxiliary_epochs
 
@@ -98,12 +102,18 @@ class LDCformerFAS(FaceModel):
                 _load_auxiliary(self.auxiliary, Path(auxiliary_weights))
             self.auxiliary.requires_grad_(auxiliary_epochs > 0)
 
-    def forward(self, images: Tensor) -> Tensor:
-        """Live probabilities, in float64: in 16 bits they would reach exactly 1 at log-odds of 6 to 8."""
-        return self.network(images).double().sigmoid()
-
     def features(self, images: Tensor) -> Tensor:
         return self.network.features(images)
+
+    def explanation(self, face: np.ndarray) -> Sheet:
+        from modules.ldcformer_panels import maps_sheet  # grad-cam is slow to import
+
+        return maps_sheet(self, face)
+
+    def joint_explanation(self, faces: Sequence[np.ndarray]) -> Sheet | None:
+        from modules.ldcformer_panels import mixed_sheet
+
+        return mixed_sheet(self, faces) if self.mixes and len(faces) > 1 else None
 
     def inference_network(self) -> nn.Module:
         return self.network.folded()
@@ -162,7 +172,7 @@ class LDCformerFAS(FaceModel):
         return terms
 
     def _from_all_devices(self, rows: Tensor) -> Tensor:
-        if self._trainer is None or self.trainer.world_size == 1:
+        if not torch.distributed.is_initialized() or self.trainer.world_size == 1:
             return rows
         gathered = self.all_gather(rows.contiguous(), sync_grads=rows.requires_grad)
         assert isinstance(gathered, Tensor)
@@ -172,17 +182,17 @@ class LDCformerFAS(FaceModel):
         # Derived from the epoch, so that it holds after a resume. The frozen net stays in the graph at
         # rate 0: DDP would wait for ever on parameters that stopped getting gradients.
         if self.auxiliary is not None:
-            learning = self.current_epoch < self.auxiliary_epochs
-            self.auxiliary.train(learning)
-            self.trainer.optimizers[0].param_groups[1]["lr"] = self.auxiliary_learning_rate * learning
+            self.auxiliary.train(self.current_epoch < self.auxiliary_epochs)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        main = [*self.network.parameters(), *(self.estimators.parameters() if self.estimators else ())]
-        groups = [{"params": main, "lr": self.learning_rate}]
-        if self.auxiliary is not None:
-            groups.append({"params": list(self.auxiliary.parameters()), "lr": self.auxiliary_learning_rate})
-        # Fused Adam unscales gradients itself, too late for them to be clipped.
-        return torch.optim.Adam(groups, fused=not self.trainer.gradient_clip_val)
+    def parameter_groups(self) -> list[ParameterGroup]:
+        auxiliary = list(self.auxiliary.parameters()) if self.auxiliary else []
+        apart = set(auxiliary)
+        main = [parameter for parameter in self.parameters() if parameter not in apart]
+        groups = [ParameterGroup("main", main, self.optimisation.learning_rate)]
+        if auxiliary:
+            rate = self.auxiliary_learning_rate
+            groups.append(ParameterGroup("auxiliary", auxiliary, rate, epochs=self.auxiliary_epochs))
+        return groups
 
 
 def _load_auxiliary(auxiliary: AuxiliaryNet, path: Path) -> None:

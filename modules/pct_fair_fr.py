@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,15 +14,21 @@ from datamodules.batches import IdentityBatch
 from losses.arcface import arcface_loss
 from losses.cosface import cosface_loss
 from modules.errors import ModelError
+from modules.explanation import Panel, Sheet
 from modules.face_model import FaceModel, StepOutput
 from modules.networks import pct_probes
 from modules.networks.cross_transformer import CrossAttention, CrossTransformer
 from modules.networks.iresnet import DEPTHS, STAGES, IResNet, IResNetTrunk, stage_side
 from modules.networks.pct import PCTEmbedder, PCTNetwork
+from modules.optimisation import OptimizerName, ParameterGroup
 
 Backbone = Literal["iresnet18", "iresnet34", "iresnet50", "iresnet100"]
 MARGIN_LOSSES = {"arcface": arcface_loss, "cosface": cosface_loss}
 LOGGED_PROBES = {"attention_entropy": pct_probes.entropy, "epsilon_ratio": pct_probes.epsilon_ratio}
+ATTENTION_CAPTION = (
+    "The attention that each place receives from the identity branch, from its least (dark) to its most "
+    "(bright). 1x is uniform attention."
+)
 
 
 class PCTFairFR(FaceModel):
@@ -47,14 +54,14 @@ class PCTFairFR(FaceModel):
         race_weight: The weight of the race cross-entropy.
         learning_rate: Of the identity branch and the class centres.
         race_learning_rate: Of the race branch and its head.
-        momentum: SGD's.
         weight_decay: On all but the query, key and position parameters.
-        milestones: After each of these many epochs, the learning rates are multiplied by `decay_factor`.
-        decay_factor: See `milestones`.
+        milestones: After each of these many epochs, `step` multiplies the rates by `decay_factor`.
+        optimizer: Adam, AdamW or SGD.
     """
 
     task = "recognition"
     without_initial_weights: ClassVar[Mapping[str, object]] = {"initial_weights": None}
+    network: PCTNetwork
 
     def __init__(
         self,
@@ -77,13 +84,18 @@ class PCTFairFR(FaceModel):
         race_weight: float = 1.0,
         learning_rate: float = 0.1,
         race_learning_rate: float = 0.01,
-        momentum: float = 0.9,
         weight_decay: float = 5e-4,
         milestones: Sequence[int] = (16, 24, 28),
-        decay_factor: float = 0.1,
+        optimizer: OptimizerName = "sgd",
+        **optimisation: Any,
     ) -> None:
-        super().__init__()
-        self.save_hyperparameters()
+        super().__init__(
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            milestones=milestones,
+            **optimisation,
+        )
         _check_settings(self.hparams)
         identity = IResNet(depths or DEPTHS[backbone], widths, image_size, embedding_size)
         if initial_weights is not None:
@@ -98,12 +110,30 @@ class PCTFairFR(FaceModel):
                 transformers[stage] = CrossTransformer(widths[stage - 1], heads, (side, side))
         race_head = None if method == "baseline" else nn.Linear(widths[-1], groups)
         self.network = PCTNetwork(identity, race, transformers, race_head)
+        self.weights = {"identity": 1.0, "race": race_weight}
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network.embed(images)
 
     def inference_network(self) -> nn.Module:
         return PCTEmbedder(self.network)
+
+    @classmethod
+    def architecture(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return super().architecture(arguments) | {"identities": 2, "groups": 2}  # both heads are dropped
+
+    def explanation(self, face: np.ndarray) -> Sheet:
+        """Titles give the range, since stretching it would make nearly uniform attention look sharp."""
+        panels = []
+        for stage, maps in self.attention_maps(torch.tensor(face)[None]).items():
+            share = maps[0].numpy() * maps[0].numel()
+            title = f"Stage {stage}\n{share.min():.2f}x to {share.max():.2f}x"
+            panels.append(Panel(title, face, (share - share.min()) / max(np.ptp(share), 0.01)))
+        if not panels:
+            raise ModelError(
+                f"This run's method is {self.hparams['method']}, which has no attention to draw."
+            )
+        return Sheet([panels], ATTENTION_CAPTION)
 
     @torch.no_grad()
     def attention_maps(self, images: Tensor) -> dict[int, Tensor]:
@@ -128,8 +158,7 @@ class PCTFairFR(FaceModel):
         return terms
 
     def training_step(self, batch: IdentityBatch, batch_idx: int) -> StepOutput:
-        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
-        probes = LOGGED_PROBES if interval and (self.global_step + 1) % interval == 0 else {}
+        probes = LOGGED_PROBES if self.is_logged_step else {}
         with ExitStack() as stack:
             found = {
                 name: stack.enter_context(pct_probes.probed(self.network, probes[name])) for name in probes
@@ -137,43 +166,24 @@ class PCTFairFR(FaceModel):
             terms = self.loss_terms(batch, *self.network(batch.images))
         for name, stages in found.items():
             self.log_dict({f"{name}/stage{stage}": value for stage, value in stages.items()})
-        return self.weighted_loss(terms, {"identity": 1.0, "race": self.hparams["race_weight"]})
+        return self.weighted_loss(terms, self.weights)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
+    def parameter_groups(self) -> list[ParameterGroup]:
         race = set(self.network.race_parameters())
         attentions = [module for module in self.modules() if isinstance(module, CrossAttention)]
         undecayed = {parameter for attention in attentions for parameter in attention.no_weight_decay()}
-        groups: dict[str, dict[str, Any]] = {}
+        rates = {"identity": self.optimisation.learning_rate, "race": self.hparams["race_learning_rate"]}
+        groups: dict[str, ParameterGroup] = {}
         for parameter in filter(lambda p: p.requires_grad, self.parameters()):
-            branch = "race" if parameter in race else "identity"
-            name = f"{branch}_scores" if parameter in undecayed else branch
-            decay = 0.0 if parameter in undecayed else self.hparams["weight_decay"]
-            group: dict[str, Any] = {
-                "name": name,
-                "branch": branch,
-                "lr": self._rate(branch),
-                "weight_decay": decay,
-                "params": [],
-            }
-            groups.setdefault(name, group)["params"].append(parameter)
-        # Never fused: that SGD corrupts its momentum when the fp16 scaler skips the first step.
-        # On a CPU, foreach is the same loop with a copy of every gradient held at once.
-        return torch.optim.SGD(
-            list(groups.values()), momentum=self.hparams["momentum"], foreach=self.device.type != "cpu"
-        )
+            branch, decayed = "race" if parameter in race else "identity", parameter not in undecayed
+            name = branch if decayed else f"{branch}_scores"
+            groups.setdefault(name, ParameterGroup(name, [], rates[branch], decayed))
+            groups[name].parameters.append(parameter)
+        return list(groups.values())
 
     def on_train_batch_start(self, batch: IdentityBatch, batch_idx: int) -> None:
-        (optimizer,) = self.trainer.optimizers
-        # The rates follow from the epoch alone, so a resumed run has no scheduler to fall out of step.
-        for group in optimizer.param_groups:
-            group["lr"] = self._rate(group["branch"])
         if batch_idx % self.trainer.accumulate_grad_batches == 0:
-            optimizer.zero_grad()  # Lightning would hold the last step's gradients through the forward pass
-
-    def _rate(self, branch: str) -> float:
-        initial = self.hparams["race_learning_rate" if branch == "race" else "learning_rate"]
-        passed = sum(self.current_epoch >= milestone for milestone in self.hparams["milestones"])
-        return initial * self.hparams["decay_factor"] ** passed
+            self.zero_grad()  # Lightning would hold the last step's gradients through the forward pass
 
 
 def _check_settings(settings: Mapping[str, Any]) -> None:
@@ -203,8 +213,7 @@ def _check_settings(settings: Mapping[str, Any]) -> None:
     for name in ("embedding_size", "heads", "scale"):
         if not settings[name] > 0:
             raise ModelError(f"{name} is {settings[name]}; it must be positive.")
-    rates = ("learning_rate", "race_learning_rate", "decay_factor")
-    for name in (*rates, "margin", "race_weight", "momentum", "weight_decay"):
+    for name in ("race_learning_rate", "margin", "race_weight"):
         if not settings[name] >= 0:
             raise ModelError(f"{name} is {settings[name]}; it must be 0 or more.")
     if settings["method"] == "pct":

@@ -119,9 +119,11 @@ def _stored_in(checkpoint: "Checkpoint | None") -> dict[str, Any] | None:
 
 def _check_resumable(checkpoint: "Checkpoint", about: dict[str, Any]) -> None:
     """A checkpoint would silently undo some changed settings, such as rates, and be spoilt by others."""
+    from lightning_app.settings import Settings
+
     if "optimizer_states" not in checkpoint.content:
         raise CommandError(f"{checkpoint.path} holds weights only. Continue from the run's last.ckpt.")
-    changed = changed_settings(checkpoint.about["config"], about["config"])
+    changed = changed_settings(Settings("fit", [], _stored_in(checkpoint)).resolved, about["config"])
     if fixed := [name for name in changed if affects_learning(name, ("trainer.gradient_clip_val",))]:
         raise CommandError(
             f"A resumed run cannot change --{', --'.join(fixed)}. Leave that out, or start a new run. "

@@ -1,16 +1,14 @@
 """Rows of faces, each with a map laid over it, as a PNG file."""
 
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
 
 from datamodules.atomic import atomic_path
 from lightning_app.reports.drawing import STYLE
+from modules.explanation import Sheet
 
 PANEL_INCHES = 1.6
 DOTS_PER_INCH = 140
@@ -18,13 +16,8 @@ OVERLAY_OPACITY = 0.6
 GREY_WEIGHTS = (0.299, 0.587, 0.114)
 
 
-class Panel(NamedTuple):
-    title: str
-    image: np.ndarray  # (H, W, 3) uint8 RGB
-    heat: np.ndarray | None = None  # from 0 to 1, on any grid that covers the image
-
-
-def write_sheet(path: Path, rows: Sequence[Sequence[Panel]], caption: str) -> None:
+def write_sheet(path: Path, sheet: Sheet) -> None:
+    rows, caption = sheet
     columns = max(map(len, rows))
     size = (max(columns, 4) * PANEL_INCHES, len(rows) * (PANEL_INCHES + 0.35) + 0.45)
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]

@@ -9,11 +9,11 @@ from torch.nn import functional
 from datamodules.demo.faces import draw_face
 from datamodules.demo.writing import write_video
 from lightning_app.checkpoints import load_checkpoint, load_model
-from lightning_app.explanations import panels
-from lightning_app.explanations.grad_cam import grad_cams
-from lightning_app.explanations.sheets import Panel, write_sheet
+from lightning_app.explanations.sheets import write_sheet
 from lightning_app.runs import Run
+from modules.explanation import Panel, Sheet
 from modules.ldcformer_fas import LDCformerFAS
+from modules.networks.grad_cam import grad_cams
 from tests import tiny
 
 SMALL_CNN = {"layers": [1, 1, 1, 1], "channels": [16, 16, 16, 16], "output_stride": 16}
@@ -57,7 +57,7 @@ def test_pct_shows_each_stage_and_no_race(livefair, fr_run, photos, tmp_path, fa
     picture = str(tmp_path / "$a_1$.explained.png")
     expected = {"input": str(photos / "$a_1$.png"), "picture": picture, "problem": None}
     assert json.loads(outcome.out) == {"inputs": [expected], "mixed": None}
-    drawn = panels.attention_panels(model_of(fr_run), faces[0])
+    [drawn] = model_of(fr_run).explanation(faces[0]).rows
     assert [(panel.title[:7], len(panel.heat)) for panel in drawn] == [
         (f"Stage {n}", 32 >> n) for n in (1, 2, 3, 4)
     ]
@@ -80,7 +80,7 @@ def test_the_vit_maps_equal_grad_cam_written_plainly(fas_run, faces):
 
 def test_the_panels_hold_the_maps_that_training_uses(fas_run, faces):
     model, batch = model_of(fas_run), torch.tensor(faces[0])[None]
-    heat = {panel.title: panel.heat for panel in panels.liveness_panels(model, faces[0])}
+    heat = {panel.title: panel.heat for panel in model.explanation(faces[0]).rows[0]}
     live, spoof = model.estimators(model.network.encode(batch)[1])[0].detach().numpy()
     assert np.allclose(heat["LE: live"], live) and np.allclose(heat["SE: attack"], spoof)
     for label, name in enumerate(["attack", "live"]):
@@ -93,12 +93,12 @@ def test_the_panels_hold_the_maps_that_training_uses(fas_run, faces):
 def test_a_cnn_trained_on_l_ls_alone_has_only_grad_cam(faces):
     off = dict.fromkeys(["dual_weight", "sc_weight", "trip_weight", "tran_weight"], 0)
     model = LDCformerFAS("resnet18", SMALL_CNN, pretrained=False, ldc_blocks=0, image_size=32, **off).eval()
-    drawn = panels.liveness_panels(model, faces[0])
+    [drawn] = model.explanation(faces[0]).rows
     assert [(panel.title[:8], panel.heat.shape) for panel in drawn] == [("Grad-CAM", (32, 32))] * 2
 
 
 def test_a_mixed_image_holds_pixels_of_both_faces_and_no_others(fas_run, faces):
-    drawn = panels.mixed_panels(model_of(fas_run), *faces, seed=0)
+    [drawn] = model_of(fas_run).joint_explanation(faces).rows
     for mixed, own, other in [(drawn[2].image, *faces), (drawn[5].image, *faces[::-1])]:
         kept, taken = (mixed == own).all(2), (mixed == other).all(2)
         assert (kept | taken).all() and not kept.all() and not taken.all()
@@ -106,7 +106,7 @@ def test_a_mixed_image_holds_pixels_of_both_faces_and_no_others(fas_run, faces):
 
 def test_a_map_is_drawn_the_right_way_up(tmp_path):
     top_right = np.array([[0, 1], [0, 0]])
-    write_sheet(tmp_path / "a.png", [[Panel("", np.zeros((32, 32, 3), np.uint8), top_right)]], "")
+    write_sheet(tmp_path / "a.png", Sheet([[Panel("", np.zeros((32, 32, 3), np.uint8), top_right)]], ""))
     grey = np.asarray(Image.open(tmp_path / "a.png").convert("L"))
     rows, columns = np.nonzero(grey < 200)
     panel = grey[rows.min() : rows.max(), columns.min() : columns.max()]

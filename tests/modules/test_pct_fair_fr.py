@@ -27,6 +27,10 @@ def test_a_training_pass_equals_the_plain_model_in_gradients_and_running_statist
     torch.testing.assert_close(ours.state_dict(), plain.state_dict())
 
 
+def optimizer_groups(model):
+    return model.optimisation.build(model.parameter_groups(), on_cpu=True, clipped=False).param_groups
+
+
 @pytest.mark.parametrize("settings", VARIANTS, ids=str)
 def test_every_parameter_gets_a_gradient_and_is_optimised_once(settings):
     model = tiny_pct(**settings)
@@ -35,13 +39,13 @@ def test_every_parameter_gets_a_gradient_and_is_optimised_once(settings):
     assert [name for name, p in learning.items() if p.grad is None] == []
     # A bias that only meets a softmax or a batch norm has a gradient of zero.
     assert [name for name, p in learning.items() if not (name.endswith("bias") or p.grad.any())] == []
-    optimised = [p for group in model.configure_optimizers().param_groups for p in group["params"]]
+    optimised = [p for group in optimizer_groups(model) for p in group["params"]]
     assert sorted(map(id, optimised)) == sorted(map(id, learning.values()))
 
 
 def test_each_parameter_has_its_branchs_rate_and_decay():
     model = tiny_pct()
-    groups = model.configure_optimizers().param_groups
+    groups = optimizer_groups(model)
     found = {p: (group["lr"], group["weight_decay"]) for group in groups for p in group["params"]}
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:

@@ -1,35 +1,33 @@
-"""What `explain` shows of one face, and of a pair that is mixed."""
+"""What `explain` shows of an LDCformer: one face's maps, and pairs that are mixed."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from lightning_app.explanations.sheets import Panel
-from modules.ldcformer_fas import LDCformerFAS
-from modules.pct_fair_fr import PCTFairFR
+from modules.explanation import Panel, Sheet
+from modules.networks.grad_cam import grad_cams
 from modules.self_challenging import cells_to_mix, mixed_images
 
-LIVENESS_CAPTION = (
-    "Bright is high. Each Grad-CAM is scaled to its own peak; LE and SE share one scale, 0 to 1."
-)
+if TYPE_CHECKING:
+    from modules.ldcformer_fas import LDCformerFAS
+
+MOST_PAIRS = 4
+MAPS_CAPTION = "Bright is high. Each Grad-CAM is scaled to its own peak; LE and SE share one scale, 0 to 1."
 MIXED_CAPTION = (
     "Each face takes its partner's pixels in random cells where its auxiliary map is bright. "
     "Training treats every mixed face as an attack."
 )
-ATTENTION_CAPTION = (
-    "The attention that each place receives from the identity branch, from its least (dark) to its most "
-    "(bright). 1x is uniform attention."
-)
 
 
 @torch.no_grad()
-def live_score(model: LDCformerFAS, face: np.ndarray) -> float:
+def live_score(model: "LDCformerFAS", face: np.ndarray) -> float:
     return model(torch.tensor(face)[None]).item()
 
 
-def liveness_panels(model: LDCformerFAS, face: np.ndarray) -> list[Panel]:
+def maps_sheet(model: "LDCformerFAS", face: np.ndarray) -> Sheet:
     """Parts that the run's losses did not need were never built, and have no panel."""
-    from lightning_app.explanations.grad_cam import grad_cams
-
     maps = dict(zip(["Grad-CAM: live", "Grad-CAM: attack"], grad_cams(model.network, face), strict=True))
     if model.estimators is not None:
         with torch.no_grad():
@@ -39,11 +37,23 @@ def liveness_panels(model: LDCformerFAS, face: np.ndarray) -> list[Panel]:
         maps |= zip(
             ["Auxiliary net: live", "Auxiliary net: attack"], grad_cams(model.auxiliary, face), strict=True
         )
-    return [Panel(title, face, heat) for title, heat in maps.items()]
+    return Sheet([[Panel(title, face, heat) for title, heat in maps.items()]], MAPS_CAPTION)
+
+
+def mixed_sheet(model: "LDCformerFAS", faces: Sequence[np.ndarray]) -> Sheet:
+    """Inputs have no labels, so those with the highest scores stand for live, and the lowest for attacks."""
+    ranked = sorted(((live_score(model, face), face) for face in faces), key=lambda entry: -entry[0])
+    pairs = zip(ranked[: min(MOST_PAIRS, len(ranked) // 2)], reversed(ranked), strict=False)
+    rows = [
+        mixed_panels(model, live, attack, seed=number)
+        for number, ((high, live), (low, attack)) in enumerate(pairs)
+        if number == 0 or high >= 0.5 > low
+    ]
+    return Sheet(rows, MIXED_CAPTION)
 
 
 @torch.no_grad()
-def mixed_panels(model: LDCformerFAS, live: np.ndarray, attack: np.ndarray, seed: int) -> list[Panel]:
+def mixed_panels(model: "LDCformerFAS", live: np.ndarray, attack: np.ndarray, seed: int) -> list[Panel]:
     """By the functions that training uses."""
     assert model.auxiliary is not None
     faces = torch.from_numpy(np.stack([live, attack]))
@@ -58,14 +68,4 @@ def mixed_panels(model: LDCformerFAS, live: np.ndarray, attack: np.ndarray, seed
             Panel("Its auxiliary map", face.numpy(), heat.numpy()),
             Panel(f"Mixed\nlive score {live_score(model, result):.3f}", result),
         ]
-    return panels
-
-
-def attention_panels(model: PCTFairFR, face: np.ndarray) -> list[Panel]:
-    """The title gives the range, since stretching it would make nearly uniform attention look sharp."""
-    panels = []
-    for stage, maps in model.attention_maps(torch.tensor(face)[None]).items():
-        share = maps[0].numpy() * maps[0].numel()
-        title = f"Stage {stage}\n{share.min():.2f}x to {share.max():.2f}x"
-        panels.append(Panel(title, face, (share - share.min()) / max(np.ptp(share), 0.01)))
     return panels
