@@ -19,6 +19,7 @@ from modules.face_model import FaceModel, StepOutput
 from modules.networks import pct_probes
 from modules.networks.cross_transformer import CrossAttention, CrossTransformer
 from modules.networks.iresnet import DEPTHS, STAGES, IResNet, IResNetTrunk, stage_side
+from modules.networks.iresnet_files import load_iresnet_file
 from modules.networks.pct import PCTEmbedder, PCTNetwork
 from modules.optimisation import OptimizerName, ParameterGroup
 
@@ -47,7 +48,7 @@ class PCTFairFR(FaceModel):
         embedding_size: The length of an embedding.
         ct_stages: The stages, of 1 to 4, that a cross transformer follows.
         heads: Attention heads.
-        initial_weights: An arcface_torch backbone file that the identity branch starts from.
+        initial_weights: An arcface_torch or AdaFace file that the identity branch starts from.
         margin_loss: The identity loss.
         scale: Multiplies the cosines.
         margin: In radians for ArcFace, in cosine for CosFace.
@@ -99,7 +100,7 @@ class PCTFairFR(FaceModel):
         _check_settings(self.hparams)
         identity = IResNet(depths or DEPTHS[backbone], widths, image_size, embedding_size)
         if initial_weights is not None:
-            identity.load_arcface_torch(Path(initial_weights))
+            load_iresnet_file(identity, Path(initial_weights))
         # Drawn before the other parts, so that one seed starts every method from the same identity weights.
         self.centres = nn.Parameter(torch.randn(identities, embedding_size).mul_(0.01))
         race, transformers = None, {}

@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from modules.checkpoint_file import read_checkpoint_file
-from modules.errors import ModelError
 from modules.networks.iresnet_prelu import PReLU
 from modules.networks.iresnet_recompute import recomputed
 
@@ -21,10 +18,19 @@ DEPTHS = {
 }
 STAGES = (1, 2, 3, 4)
 INITIAL_STD = 0.1
+NORM_EPSILON = 1e-5  # PyTorch's
+PIXEL_CENTRE, PIXEL_SCALE = 127.5, 128
 
 
 def stage_side(image_size: int, stage: int) -> int:
     return math.ceil(image_size / 2**stage)
+
+
+def neutral_norm(channels: int) -> nn.BatchNorm2d:
+    """In eval mode it changes nothing."""
+    norm = nn.BatchNorm2d(channels)
+    norm.get_buffer("running_var").sub_(NORM_EPSILON)
+    return norm
 
 
 def _conv_and_norm(inputs: int, outputs: int, kernel: int, stride: int) -> tuple[nn.Module, nn.Module]:
@@ -105,14 +111,3 @@ class IResNet(IResNetTrunk):
         x = self.bn2(x).flatten(1)
         with torch.autocast(x.device.type, enabled=False):
             return self.features(self.fc(x.to(self.fc.weight.dtype)))
-
-    def load_arcface_torch(self, path: Path) -> None:
-        found = read_checkpoint_file(path)
-        shapes = {name: getattr(tensor, "shape", None) for name, tensor in found.items()}
-        wanted = {name: tensor.shape for name, tensor in self.state_dict().items()}
-        if misfits := [name for name in wanted | shapes if shapes.get(name) != wanted.get(name)]:
-            raise ModelError(
-                f"{path} does not fit: {misfits[0]} is missing, extra or another shape. "
-                "Set backbone, embedding_size and the data's image_size to those it was trained with."
-            )
-        self.load_state_dict(found)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modules.networks.cross_transformer import CrossTransformer
-from modules.networks.iresnet import STAGES, IResNet, IResNetTrunk
+from modules.networks.iresnet import PIXEL_CENTRE, PIXEL_SCALE, STAGES, IResNet, IResNetTrunk
 
 
 class PCTNetwork(nn.Module):
@@ -30,7 +30,7 @@ class PCTNetwork(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
         """(B, H, W, 3) uint8 RGB to raw embeddings (B, D) and, with a race head, its logits (B, groups)."""
         pixels = images.permute(0, 3, 1, 2).to(self.identity.fc.weight.dtype)
-        identity = race = (pixels - 127.5) / 128
+        identity = race = (pixels - PIXEL_CENTRE) / PIXEL_SCALE
         for stage in STAGES:
             identity = self.identity.stage(stage, identity)
             if self.race is None:

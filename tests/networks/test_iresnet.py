@@ -1,12 +1,8 @@
-from pathlib import Path
-
 import pytest
 import torch
 
-from modules.errors import ModelError
 from modules.networks.iresnet import DEPTHS, IResNet
 from modules.networks.iresnet_prelu import PReLU
-from tests.pct_models import tiny_pct
 
 
 @pytest.mark.parametrize(
@@ -38,36 +34,3 @@ def test_an_untrained_deep_network_fits_fp16_in_eval_mode():
     for stage in (1, 2, 3, 4):
         x = network.stage(stage, x)
     assert x.abs().max() < 100
-
-
-def test_initial_weights_start_the_identity_branch(tmp_path):
-    weights = {name: tensor + 1 for name, tensor in tiny_pct().network.identity.state_dict().items()}
-    torch.save(weights, tmp_path / "backbone.pth")
-    model = tiny_pct(initial_weights=str(tmp_path / "backbone.pth"))
-    torch.testing.assert_close(dict(model.network.identity.state_dict()), weights)
-    with pytest.raises(ModelError, match=r"does not fit: layer1\.1\..*Set backbone"):
-        tiny_pct(initial_weights=str(tmp_path / "backbone.pth"), depths=[1, 1, 1, 1])
-
-
-class Touches:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return Path.touch, (self.path,)
-
-
-def test_unusable_initial_weights_are_refused_and_run_no_code(tmp_path):
-    torch.save(Touches(tmp_path / "ran"), tmp_path / "code.pth")
-    torch.save([1, 2], tmp_path / "list.pth")
-    (tmp_path / "empty.pth").touch()
-    causes = {
-        "code": "more than tensors",
-        "empty": "damaged",
-        "list": "not a checkpoint",
-        "none": "does not exist",
-    }
-    for name, cause in causes.items():
-        with pytest.raises(ModelError, match=cause):
-            tiny_pct(initial_weights=str(tmp_path / f"{name}.pth"))
-    assert not (tmp_path / "ran").exists()
