@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def prepare(
     aligned = isinstance(records[0].media, AlignedFile)
     with StoreWriter(folder, dataset, crop, frames, synthetic, aligned) as writer:
         saved = writer.saved_keys()
+        keys = _with_earlier_names(records, keys, saved)
         if strangers := np.setdiff1d(saved, keys).size:
             raise DataError(
                 f"{folder} holds {strangers:,} samples that are not in this source, or have changed in it. "
@@ -79,6 +81,23 @@ def _key(record: Record) -> int:
     """Changes with the sample's name or file, but not when the download is moved."""
     text = f"{record.sample}|{record.landmarks}|{_file_stamp(getattr(record.media, 'path', None))}"
     return int.from_bytes(hashlib.blake2b(os.fsencode(text), digest_size=8).digest(), signed=True)
+
+
+def _with_earlier_names(records: list[Record], keys: np.ndarray, saved: np.ndarray) -> np.ndarray:
+    """A folder that wrapped all samples was left out of their names, and joins them once it has a sibling."""
+    orphans = set(np.setdiff1d(saved, keys).tolist())
+    claimants = defaultdict(list)
+    for position in np.flatnonzero(~np.isin(keys, saved)).tolist() if orphans else ():
+        record = records[position]
+        while "/" in record.sample:
+            record = replace(record, sample=record.sample.partition("/")[2])
+            if (key := _key(record)) in orphans:
+                claimants[key].append(position)
+    keys = keys.copy()
+    for key, (position, *rivals) in claimants.items():
+        if not rivals:
+            keys[position] = key
+    return keys
 
 
 @lru_cache(maxsize=16)  # a million records can share one file

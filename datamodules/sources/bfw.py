@@ -43,7 +43,8 @@ def read(source: Path) -> Listing:
             f"{source} holds no folders such as {SUBGROUPS[0]}/n000009/. Unpack BFW's images in it."
         )
     table = _find_table(source, paths)
-    landmarks = read_landmarks(source / found[0]) if (found := named(paths, LANDMARKS_FILE)) else {}
+    landmark_files = [source / path for path in named(paths, LANDMARKS_FILE)[:1]]
+    landmarks = read_landmarks(landmark_files[0]) if landmark_files else {}
     records, how = _framed(source, trees, landmarks)
     pairs = read_pairs(table, positions_by_key(records))
 
@@ -52,7 +53,7 @@ def read(source: Path) -> Listing:
     notes += count_notes(kinds, OFFICIAL_PAIRS, "pairs")
     if own := int((pairs["a"] == pairs["b"]).sum()):
         notes.append(f"{own:,} pairs hold one image twice. They are kept, as in the published table.")
-    return Listing(records, skipped, notes, pairs)
+    return Listing(records, skipped, notes, pairs, [table, *landmark_files])
 
 
 def read_pairs(path: Path, positions: dict[str, int]) -> pd.DataFrame:

@@ -44,7 +44,7 @@ def read_bupt(source: Path, edition: Edition) -> Listing:
         )
     if packed := [form for form in forms if form not in trees]:
         rec = folder / only_one(source, packed, ".rec file")
-        listing = Listing(_read_packed(rec, folder, edition), notes=list(edition.record_notes))
+        listing = _read_packed(rec, folder, edition)
     else:
         listing = Listing(trees[only_one(source, forms, "tree of images")], skipped)
     images = Counter(record.group for record in listing.records)
@@ -60,7 +60,7 @@ def _of_edition(names: Collection[str], edition: Edition) -> list[str]:
     return [name for name in names if any(word in name.lower() for word in edition.words)] or list(names)
 
 
-def _read_packed(rec: Path, source: Path, edition: Edition) -> list[Record]:
+def _read_packed(rec: Path, source: Path, edition: Edition) -> Listing:
     index = find_index(rec)
     race_list = _find_race_list(rec, source, edition)
     people = _read_race_list(race_list)
@@ -74,10 +74,11 @@ def _read_packed(rec: Path, source: Path, edition: Edition) -> list[Record]:
     if 2 * sum(people[label].images != size for label, size in sizes.items()) > len(sizes):
         raise DataError(f"{race_list} and {rec} disagree on most identities' image counts. {cure}")
     owners = (people[label] for label in images.labels.tolist())
-    return [
+    records = [
         Record(f"{owner.name}/{key}", RecordImage(rec, offset), owner.name, group=owner.race)
         for key, offset, owner in zip(images.keys.tolist(), images.offsets.tolist(), owners, strict=True)
     ]
+    return Listing(records, notes=list(edition.record_notes), lists=[index, race_list])
 
 
 def _find_race_list(rec: Path, source: Path, edition: Edition) -> Path:

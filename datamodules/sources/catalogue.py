@@ -64,8 +64,17 @@ SOURCES = {
 }
 
 
-def list_source(dataset: str, source: Path) -> "Listing":
-    """Read a download's names and lists."""
+def list_source(dataset: str, source: Path, **options: int) -> "Listing":
+    """Read a download's names and lists. Every file in it is then either read or among the skipped."""
+    from datamodules.sources.records import Skipped
+    from datamodules.sources.unread import unread_files
+
     if not source.exists():
         raise DataError(f"{source} does not exist. Give the folder that holds {SOURCES[dataset].title}.")
-    return import_module(f"{__package__}.{SOURCES[dataset].reader or dataset}").read(source)
+    source = source.absolute()
+    listing = import_module(f"{__package__}.{SOURCES[dataset].reader or dataset}").read(source, **options)
+    if source.is_dir():
+        listing.lists.append(source / SYNTHETIC_MARKER)
+        reason = f"not among the files that {dataset} reads"
+        listing.skipped += [Skipped(path, reason) for path in unread_files(listing, source)]
+    return listing

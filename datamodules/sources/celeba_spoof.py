@@ -40,12 +40,16 @@ NAMING = FileNaming(
 
 
 def read(source: Path) -> Listing:
-    tables = walk(source, {".json"})
+    paths = walk(source, {".json"})
+    # intra_test/, which has every image, sorts before protocol*/
+    tables = [
+        source / path for split in ("train", "test") for path in named(paths, f"{split}_label.json")[:1]
+    ]
     attacks: dict[str, str] = {}
-    for name in ("train_label.json", "test_label.json"):
-        for path in named(tables, name)[:1]:  # intra_test/, which has every image, sorts before protocol*/
-            attacks |= _read_attacks(source / path)
+    for table in tables:
+        attacks |= _read_attacks(table)
     listing = replace(NAMING, describe=partial(describe, attacks=attacks)).read(source)
+    listing.lists += tables
     if len(listing.records) != STILLS:
         listing.notes.append(
             f"CelebA-Spoof: found {len(listing.records):,} stills; the usual count is {STILLS:,}."

@@ -32,7 +32,6 @@ class FrameNaming:
     frame_pattern: str  # fits a whole relative path; its groups are the video and the frame's number
     identify: Callable[[str, Media], Record]  # gets the video's path in lower case; may raise `Unfit`
     splits: tuple[str, ...] = ("train", "dev", "test")  # those that the project extracts
-    ignored: str = r"(?!)"  # fits the paths of further pictures of the same frames
 
     def read(self, source: Path) -> Listing:
         frames: dict[str, list[tuple[int, str]]] = defaultdict(list)
@@ -40,7 +39,7 @@ class FrameNaming:
         for path in walk(source, IMAGE_SUFFIXES):
             if match := re.fullmatch(self.frame_pattern, path, re.IGNORECASE):
                 frames[match[1]].append((int(match[2]), path))
-            elif not re.fullmatch(self.ignored, path, re.IGNORECASE):
+            else:
                 strays.append(Skipped(path, f"not named like {self.example}"))
         above = folders_above(source)
 
@@ -49,7 +48,8 @@ class FrameNaming:
             return self.identify(f"/{above}/{video}".lower(), media)
 
         listing = collect(frames, record)
-        listing.skipped += strays
+        unfit = [Skipped(path, reason) for video, reason in listing.skipped for _, path in frames[video]]
+        listing.skipped = unfit + strays
         require_records(listing, source, self.title, self.example)
         origin, *others = sorted({record.tags["origin"] for record in listing.records if record.tags})
         if others:

@@ -46,8 +46,12 @@ class AnnotationFile:
     row_format: RowFormat
     grid: int | None = None  # coordinates refer to the image scaled to this side, not to its pixels
 
+    @property
+    def file(self) -> str:
+        return str(self.media).rpartition(".")[0] + self.ending
+
     def centre(self, frame: int, width: int, height: int) -> Point | None:
-        points = _read_points(self.media.with_name(self.media.stem + self.ending), self.row_format)
+        points = _read_points(Path(self.file), self.row_format)
         if not points:
             return None
         x, y = points.get(frame) or points[min(points, key=lambda annotated: abs(annotated - frame))]

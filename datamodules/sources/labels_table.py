@@ -7,33 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datamodules.errors import DataError
-from datamodules.sources.files import named, relative_inside, suffix, walk
+from datamodules.sources.files import relative_inside
+from datamodules.sources.own_files import OwnFiles
 from datamodules.sources.records import MANIFEST_COLUMNS, Skipped
 from datamodules.sources.spelling import one_spelling
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LABELS_FILE = "labels.csv"
 # Protocols read `origin`, and scoring adds the others to a manifest's rows.
 TAKEN_NAMES = frozenset({*MANIFEST_COLUMNS, "origin", "dataset", "frame", "score"})
 
 
-def find_labels(source: Path) -> Path | None:
-    """The user's table: `source` itself if it is a file, else the labels.csv in or below it."""
-    if source.is_file():
-        return source
-    tables = named(walk(source, {".csv"}), LABELS_FILE)
-    if len(tables) > 1 and "/" in tables[0]:
-        raise DataError(
-            f"{source} holds several {LABELS_FILE} files, such as {tables[0]} and {tables[1]}. "
-            "Prepare one folder at a time."
-        )
-    return source / tables[0] if tables else None
-
-
 def read_labels(
-    table: Path, required: Sequence[str], suffixes: Collection[str]
+    files: OwnFiles, table: Path, required: Sequence[str]
 ) -> tuple["pd.DataFrame", list[Skipped]]:
     """A user's labels.csv: the rows whose file exists, and what was left out.
 
@@ -42,8 +29,8 @@ def read_labels(
     from datamodules.tables import read_table
 
     rows = read_table(table, ["path", *required])
-    folder = table.parent
-    on_disk = dict.fromkeys(walk(folder, suffixes))
+    folder, prefix = table.parent, files.table_prefix
+    on_disk = dict.fromkeys(path.removeprefix(prefix) for path in files.paths if path.startswith(prefix))
     any_spelling = {_folded(path): path for path in on_disk}
     lines: dict[str, int] = {}
     skipped = []
@@ -57,8 +44,8 @@ def read_labels(
                 skipped.append(Skipped(path, f"listed in {table.name}, but there is no such file"))
                 continue
             path = any_spelling[_folded(path)]
-        if suffix(path) not in suffixes:
-            skipped.append(Skipped(path, "not a supported kind of file"))
+        if reason := files.why_unusable(prefix + path):
+            skipped.append(Skipped(path, reason))
         elif lines.setdefault(path, line) != line:
             if not rows.loc[line].drop("path").equals(rows.loc[lines[path]].drop("path")):
                 raise DataError(f"{table}: lines {lines[path]} and {line} disagree about {path}. Keep one.")
@@ -66,7 +53,9 @@ def read_labels(
     if not lines:
         example = f", such as {skipped[0].path}" if skipped else ""
         raise DataError(f"{table} lists no file that can be used{example}. Give paths relative to {folder}.")
-    skipped += [Skipped(path, f"not listed in {table.name}") for path in on_disk if path not in lines]
+    skipped = [Skipped(prefix + path, reason) for path, reason in skipped]
+    seen = {prefix + path for path in lines} | {path for path, _ in skipped}
+    skipped += [Skipped(path, f"not listed in {table.name}") for path in files.paths if path not in seen]
     return rows.loc[list(lines.values())].assign(path=list(lines)), skipped
 
 

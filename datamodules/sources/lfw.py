@@ -9,8 +9,9 @@ from datamodules.faces.media import IMAGE_SUFFIXES, ImageFile
 from datamodules.sources.aligned import as_aligned, look_aligned
 from datamodules.sources.face_trees import count_notes, image_key, only_one
 from datamodules.sources.files import named, suffix, walk
-from datamodules.sources.labels_table import LABELS_FILE, other_columns
+from datamodules.sources.labels_table import other_columns
 from datamodules.sources.official_pairs import read_pairs, with_folds
+from datamodules.sources.own_files import LABELS_FILE
 from datamodules.sources.records import Listing, Record
 from datamodules.tables import read_table
 

@@ -50,15 +50,17 @@ NAMING = FileNaming(
 
 def read(source: Path) -> Listing:
     splits: dict[int, str] = {}
+    lists = {split: path for split in SUBJECTS if (path := find(source, f"{split}_sub_list.txt"))}
     for split, official in SUBJECTS.items():
-        path = find(source, f"{split}_sub_list.txt")
-        for subject in _read_subjects(path) if path else official:
+        for subject in _read_subjects(lists[split]) if split in lists else official:
             if splits.setdefault(subject, split) != split:
                 raise DataError(
                     f"Subject {subject} is in both the train and the test list in {source}. "
                     "Restore both lists, or remove both to get the official split."
                 )
-    return replace(NAMING, describe=partial(describe, splits=splits)).read(source)
+    listing = replace(NAMING, describe=partial(describe, splits=splits)).read(source)
+    listing.lists += lists.values()
+    return listing
 
 
 def _read_subjects(path: Path) -> list[int]:

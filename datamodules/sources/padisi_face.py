@@ -55,6 +55,7 @@ def read(source: Path) -> Listing:
         )
 
     listing = collect(rows, record)
+    listing.lists.append(table)
     require_records(listing, table, TITLE, "a row whose ground truth is m00000")
     listing.notes += count_notes(listing.records, {"": (1105, 924)}, TITLE)
     return listing

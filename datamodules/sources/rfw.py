@@ -34,7 +34,9 @@ def read(source: Path) -> Listing:
         listing = Listing(trees[only_one(source, trees, "tree of images")], skipped)
         positions = positions_by_key(listing.records)
         pairs = {race: read_pairs(path, race, positions) for race, path in pair_lists.items()}
-        _add_landmarks(listing, _by_race(source, paths, "_lmk.txt"))
+        landmark_lists = _by_race(source, paths, "_lmk.txt")
+        _add_landmarks(listing, landmark_lists)
+        listing.lists += [*pair_lists.values(), *landmark_lists.values()]
         listing.notes += count_notes(Counter(r.group for r in listing.records), OFFICIAL_IMAGES, "images")
     elif bins:
         listing = Listing(

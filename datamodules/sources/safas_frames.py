@@ -1,6 +1,6 @@
 """SA-FAS's frames of one dataset: `preposess/<prefix>_<split>_{live,spoof}_<video>/org_<frame>.jpg`.
 
-The whole frames are read. Its own crops have no margin, and its `.npy` files are pickles; both are ignored.
+The whole frames are read. Its own crops have no margin, and its `.npy` files are pickles; both are skipped.
 """
 
 import re
@@ -24,5 +24,4 @@ read = FrameNaming(
     example="preposess/oulu_train_live_1_1_01_1/org_0000.jpg",
     frame_pattern=r"(.+)/org_(\d+)\.\w+",
     identify=identify,
-    ignored=r".+/(crop|square\d+)_\d+\.\w+",
 ).read

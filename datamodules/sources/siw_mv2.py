@@ -34,16 +34,14 @@ NAMING = FileNaming(
 
 def read(source: Path) -> Listing:
     listing = NAMING.read(source)
-    lists = walk(source, {".txt"})
-    train, test = (
-        {
-            line.lower()
-            for kind in ("live", "all")  # "all" lists the attacks
-            for path in named(lists, f"{split}list_{kind}.txt")[:1]
-            for _, line in read_lines(source / path)
-        }
-        for split in ("train", "test")
-    )
+    paths = walk(source, {".txt"})
+    train: set[str] = set()
+    test: set[str] = set()
+    for split, names in (("train", train), ("test", test)):
+        for kind in ("live", "all"):  # "all" lists the attacks
+            for path in named(paths, f"{split}list_{kind}.txt")[:1]:
+                names.update(line.lower() for _, line in read_lines(source / path))
+                listing.lists.append(source / path)
     splits = dict.fromkeys(train - test, "train") | dict.fromkeys(test - train, "test")
     listing.records = [
         replace(record, split=splits.get(record.sample.rpartition("/")[2], "")) for record in listing.records

@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))  # they come with pasted text
 
 
+@lru_cache(maxsize=4096)  # a folder's name is asked for again with each folder below it
 def folded(name: str) -> str:
     """Equal for names that differ only in letter case, Unicode form or stray spaces."""
     return _tidy(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold()))

@@ -11,7 +11,7 @@ from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
 from datamodules.liveness_settings import LIVENESS_SETTINGS
 from datamodules.sources.aligned import as_aligned, look_aligned
-from datamodules.sources.catalogue import SOURCES, SYNTHETIC_MARKER, Task, list_source
+from datamodules.sources.catalogue import OWN_TERMS, SOURCES, SYNTHETIC_MARKER, Task, list_source
 from datamodules.sources.records import ATTACK, LIVE, Listing
 from lightning_app.errors import CommandError
 from lightning_app.terminal import print_json, progress_bar
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
     name = options.name or options.dataset
     if Path(name).name != name or name.startswith("."):
         raise CommandError(f"--name {name} must be a plain folder name. Use --root to say where it goes.")
-    listing = list_source(options.dataset, options.source)
+    listing = list_source(options.dataset, options.source, **_reader_options(options))
     if not listing.records:
         raise DataError(f"{options.source} holds no {SOURCES[options.dataset].title} samples.")
     if options.aligned:
@@ -87,6 +87,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--detector", choices=["mtcnn", "yunet"], default="mtcnn", help="(default: mtcnn)")
     parser.add_argument("--workers", type=int, default=usable_cores(), help="processes (default: every core)")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON, with every problem")
+    parser.add_argument(
+        "--subject_folder",
+        type=int,
+        metavar="N",
+        help="your own folders: the Nth below SOURCE names the person (class and split folders aside)",
+    )
     recognition = parser.add_argument_group("recognition data")
     recognition.add_argument(
         "--aligned", action="store_true", help="the images are aligned 112x112 faces: keep them byte for byte"
@@ -97,6 +103,16 @@ def _parser() -> argparse.ArgumentParser:
             f"--{name}", type=type(setting.default), help=f"{setting.meaning} (default: {setting.default})"
         )
     return parser
+
+
+def _reader_options(options: argparse.Namespace) -> dict[str, int]:
+    if options.subject_folder is None:
+        return {}
+    if SOURCES[options.dataset].terms != OWN_TERMS:
+        raise CommandError("--subject_folder is for liveness_folder and identity_folder.")
+    if options.subject_folder < 1:
+        raise CommandError("--subject_folder counts from 1.")
+    return {"subject_folder": options.subject_folder}
 
 
 def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, int]:

@@ -177,6 +177,10 @@ def test_a_cut_copy_and_a_newer_format_are_named(prepare, tmp_path):
         (["oulu_npu", "absent"], "absent does not exist"),
         (["liveness_folder", ".", "--frames", "0"], "--frames must be from 1"),
         (["liveness_folder", ".", "--name", "../up"], "plain folder name"),
+        (["liveness_folder", ".", "--aligned"], "--aligned is for recognition"),
+        (["liveness_folder", ".", "--subject_folder", "0"], "counts from 1"),
+        (["liveness_folder", "live/0.avi", "--subject_folder", "1"], "leave out --subject_folder"),
+        (["oulu_npu", ".", "--subject_folder", "1"], "is for liveness_folder and identity_folder"),
         (["identity_folder", ".", "--margin", "1"], "--margin is for anti-spoofing"),
     ],
 )

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from datamodules.errors import DataError
 from datamodules.sources.files import find, inside, read_lines, walk
-from datamodules.sources.labels_table import find_labels, read_labels
+from datamodules.sources.labels_table import read_labels
+from datamodules.sources.own_files import own_files
 from tests.liveness_data import touch
 
 
@@ -72,7 +73,7 @@ def test_labels_account_for_every_row_and_file(tmp_path):
     touch(tmp_path, ["a.jpg", "Sub/B.JPG", "unlisted.jpg", "c.pdf"])
     table = tmp_path / "labels.csv"
     table.write_text("path,label\na.jpg,x\nsub\\b.jpg,y\n./a.jpg,x\ngone.jpg,x\nc.pdf,x\n")
-    rows, skipped = read_labels(table, ["label"], {".jpg"})
+    rows, skipped = read_labels(own_files(table), table, ["label"])
     assert rows.to_dict("index") == {
         2: {"path": "a.jpg", "label": "x"},
         3: {"path": "Sub/B.JPG", "label": "y"},
@@ -80,7 +81,7 @@ def test_labels_account_for_every_row_and_file(tmp_path):
     assert dict(skipped) == {
         "a.jpg": "listed twice in labels.csv",
         "gone.jpg": "listed in labels.csv, but there is no such file",
-        "c.pdf": "not a supported kind of file",
+        "c.pdf": "not a picture or video in a known format: unreadable: the file is empty",
         "unlisted.jpg": "not listed in labels.csv",
     }
 
@@ -96,17 +97,17 @@ def test_labels_account_for_every_row_and_file(tmp_path):
 def test_bad_labels_name_the_line(tmp_path, rows, message):
     (touch(tmp_path, ["a.jpg"]) / "labels.csv").write_text(f"path,label\n{rows}\n")
     with pytest.raises(DataError, match=message):
-        read_labels(tmp_path / "labels.csv", ["label"], {".jpg"})
+        read_labels(own_files(tmp_path), tmp_path / "labels.csv", ["label"])
 
 
 def test_accents_match_however_they_are_composed(tmp_path):
     table = touch(tmp_path, ["e\u0301.jpg"]) / "labels.csv"
     table.write_text("path,label\n\u00e9.jpg,x\n", encoding="utf-8")
-    rows, skipped = read_labels(table, ["label"], {".jpg"})
+    rows, skipped = read_labels(own_files(table), table, ["label"])
     assert (rows["path"].tolist(), skipped) == (["e\u0301.jpg"], [])
 
 
 def test_labels_are_found_below_extra_nesting_unless_there_are_several(tmp_path):
-    assert find_labels(touch(tmp_path, ["a/Labels.CSV"])) == tmp_path / "a/Labels.CSV"
+    assert own_files(touch(tmp_path, ["a/Labels.CSV"])).table == tmp_path / "a/Labels.CSV"
     with pytest.raises(DataError, match="one folder at a time"):
-        find_labels(touch(tmp_path, ["b/labels.csv"]))
+        own_files(touch(tmp_path, ["b/labels.csv"]))

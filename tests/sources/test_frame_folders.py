@@ -54,7 +54,7 @@ def test_frames_stand_for_the_original_videos_in_ocim(tmp_path, frames_of):
         assert [(essentials(record), record.media.paths) for record in listing.records] == [
             (essentials(video), [folder / path for path in paths[:2]]) for video, paths in extracted
         ]
-        assert not listing.skipped
+        assert sorted(dict(listing.skipped)) == sorted(path for paths in frames for path in paths[2:])
         assert f"--name {dataset}" in listing.notes[0]
         store_records(tmp_path / "data" / dataset, reader, listing.records)
 

@@ -78,7 +78,8 @@ def test_londons_table(livefair, real_data):
     summary = json.loads(
         livefair("prepare", "identity_folder", real_data / "london", "--dry_run", "--json").out
     )
-    assert (summary["images"], summary["identities"], summary["skipped"]) == (1020, 102, 0)
+    assert (summary["images"], summary["identities"]) == (1020, 102)
+    assert [problem["path"] for problem in summary["problems"]] == ["LICENSE.txt"]
 
 
 def test_real_faces_are_prepared(livefair, real_data, tmp_path):

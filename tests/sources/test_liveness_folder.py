@@ -23,8 +23,8 @@ def test_class_folders(tmp_path):
     }
     listing = read(touch(tmp_path, [*expected, "misc/f.jpg", "live/spoof/g.jpg", "live/notes.txt"]))
     assert {r.sample: (r.label, r.attack, r.subject) for r in listing.records} == expected
-    assert dict(listing.skipped).keys() == {"misc/f.jpg", "live/spoof/g.jpg"}
-    assert "2 samples have no subject" in listing.notes[0]
+    assert dict(listing.skipped).keys() == {"misc/f.jpg", "live/spoof/g.jpg", "live/notes.txt"}
+    assert "2 samples have no subject" in listing.notes[-1]
 
 
 def test_split_folders_are_splits_and_never_subjects(tmp_path):
@@ -68,6 +68,6 @@ def test_a_doubtful_row_stops_the_read(tmp_path, row, message):
 def test_real_captures(real_data):
     listing = read(real_data / "liveness/visagetrack")
     assert Counter(record.attack for record in listing.records) == {"": 84, "replay": 74}
-    assert not listing.skipped
+    assert [path for path, _ in listing.skipped] == ["LICENSE.txt"]
     with pytest.raises(DataError, match="one folder at a time"):
         read(real_data / "liveness")

@@ -55,15 +55,15 @@ def test_a_messy_copy_reads_like_a_clean_one(tmp_path, dataset, families):
     assert "the usual counts are" in clean.notes[-1]
 
     copies = [f"download/unpacked/{name.upper()}" for name in names] + [f"spare/{names[0]}"]
-    litter = [".DS_Store", f"__MACOSX/{names[0]}", "download/._x.avi", "README.txt"]
-    messy = list_source(dataset, touch(tmp_path / "messy", [*copies, *litter, "trailer.mov"]))
+    litter = [".DS_Store", f"__MACOSX/{names[0]}", "download/._x.avi"]
+    messy = list_source(dataset, touch(tmp_path / "messy", [*copies, *litter, "trailer.mov", "README.txt"]))
     assert [(r.sample, r.subject, r.label, r.attack, r.split, r.tags) for r in messy.records] == [
         (r.sample, r.subject, r.label, r.attack, r.split, r.tags) for r in clean.records
     ]
     reasons = dict(messy.skipped)
     assert reasons.pop(f"spare/{names[0]}") == f"a second copy of {copies[0]}"
     assert reasons.pop("trailer.mov").startswith("not named like")
-    assert not reasons
+    assert reasons == {"README.txt": f"not among the files that {dataset} reads"}
 
 
 @pytest.mark.parametrize("dataset", [name for name, source in SOURCES.items() if source.task == "liveness"])
