@@ -21,9 +21,8 @@ class EvaluationSet(ABC):
         self.stores = [store for store, _ in crops]
         self._store_of = np.repeat(np.arange(len(crops)), [len(numbers) for _, numbers in crops])
         self._crop_of = np.concatenate([numbers for _, numbers in crops])
-        self.unscored: list[
-            dict[str, str]
-        ] = []  # samples without a face: their `sample`, `label` and `problem`
+        # Samples without a face: their `sample`, `label`, `group` and `problem`.
+        self.unscored: list[dict[str, str]] = []
         self.notes: list[str] = []  # anything else that a reader of this set's results must know
 
     def __len__(self) -> int:
@@ -32,6 +31,11 @@ class EvaluationSet(ABC):
     def __getitem__(self, positions: Sequence[int]) -> EvaluationBatch:
         images = [self.stores[self._store_of[n]].image(self._crop_of[n], self.image_size) for n in positions]
         return EvaluationBatch(torch.from_numpy(np.stack(images)), torch.tensor(positions))
+
+    @property
+    @abstractmethod
+    def detection(self) -> pd.DataFrame:
+        """By `group`: its `samples` and those `undetected`; its honest `attempts` and those thus `lost`."""
 
     @abstractmethod
     def score_table(self, outputs: np.ndarray) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.protocols.selection import Pool
+from datamodules.sources.records import LIVE
 
 COLUMNS = ["sample", "label", "attack", "subject", "group", "dataset"]
 
@@ -23,8 +24,15 @@ class LivenessSet(EvaluationSet):
             )
         has_face = samples["crops"] > 0
         self.samples = samples[has_face].reset_index(drop=True)
-        self.unscored = samples.loc[~has_face, ["sample", "label", "problem"]].to_dict("records")
+        self.unscored = samples.loc[~has_face, ["sample", "label", "group", "problem"]].to_dict("records")
+        self._found = samples[["group", "label"]].assign(undetected=~has_face)
         self._by_frame = by_frame
+
+    @property
+    def detection(self) -> pd.DataFrame:
+        live, undetected = self._found["label"] == LIVE, self._found["undetected"]
+        counts = {"samples": 1, "undetected": undetected, "attempts": live, "lost": live & undetected}
+        return pd.DataFrame(counts).groupby(self._found["group"]).sum().reset_index()
 
     def score_table(self, outputs: np.ndarray) -> pd.DataFrame:
         table, frames = self.samples[COLUMNS], self.samples["crops"].to_numpy()

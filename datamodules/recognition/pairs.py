@@ -93,5 +93,5 @@ def dev_pairs(faces: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def _mixed(tables: list[pd.DataFrame], seed: int) -> pd.DataFrame:
-    """Without a fold column, accuracy takes blocks of rows as folds, so each block must be a fair sample."""
+    """Shuffled, so that any part of a score file is a fair sample of it."""
     return pd.concat(tables).sample(frac=1, random_state=seed, ignore_index=True)

@@ -24,14 +24,25 @@ class Pairing(NamedTuple):
 
 
 class VerificationSet(EvaluationSet):
-    """`faces` holds the subject and group of the image at each position."""
+    """`faces` holds the sample, subject and group of the image at each position."""
 
     def __init__(
-        self, name: str, stores: Sequence[Store], faces: pd.DataFrame, pairs: pd.DataFrame, image_size: int
+        self,
+        name: str,
+        stores: Sequence[Store],
+        faces: pd.DataFrame,
+        pairs: pd.DataFrame,
+        image_size: int,
+        official: bool = False,
     ) -> None:
-        """`faces` is some rows of `read_faces(stores)`, in order; `pairs` names them by index label."""
+        """`faces` is some rows of `read_faces(stores)`, in order; `pairs` names them by index label.
+
+        `official` pairs were chosen before detection. Others are made of the faces that were found.
+        """
         found = with_face(faces).index
         scorable = pairs["a"].isin(found) & pairs["b"].isin(found)
+        self._images = faces
+        self._official = pairs.assign(lost=~scorable) if official else None
         lost, pairs = pairs[~scorable], pairs[scorable]
         for label, kind in ((1, "genuine"), (0, "impostor")):
             if not (pairs["label"] == label).any():
@@ -41,6 +52,7 @@ class VerificationSet(EvaluationSet):
                 )
         used, positions = np.unique(pairs[["a", "b"]].to_numpy().T.ravel(), return_inverse=True)
         self.faces = faces.loc[used].reset_index(drop=True)
+        self.faces["sample"] = _sample_names(stores, self.faces)
         self._a, self._b = positions.reshape(2, -1)
         self._pairs = pairs.drop(columns=["a", "b"]).reset_index(drop=True)
         crops = [(stores[n], rows["crop"].to_numpy()) for n, rows in self.faces.groupby("store")]
@@ -48,13 +60,29 @@ class VerificationSet(EvaluationSet):
 
         for number, rows in faces[faces["crop"] == NO_FACE].groupby("store"):
             manifest = stores[number].manifest(["sample", "label", "problem"])
-            self.unscored += manifest.loc[rows["row"]].to_dict("records")
+            self.unscored += manifest.loc[rows["row"]].assign(group=rows["group"].array).to_dict("records")
         if len(lost):
             genuine = int(lost["label"].sum())
             self.notes.append(
                 f"{len(lost):,} of {len(scorable):,} pairs ({genuine:,} genuine, {len(lost) - genuine:,} "
-                "impostor) hold an image without a face. They are not scored, and no rate includes them."
+                "impostor) hold an image without a face. They have no score."
             )
+
+    @property
+    def detection(self) -> pd.DataFrame:
+        """Attempts are the official genuine pairs, or else all that the images could have made."""
+        images = self._images[["group", "identity"]].assign(undetected=self._images["crop"] == NO_FACE)
+        people = images.groupby(["group", "identity"])["undetected"].agg(samples="size", undetected="sum")
+        counts = people.groupby("group").sum()
+        if self._official is None:
+            possible, found = map(_pairs_among, (people["samples"], people["samples"] - people["undetected"]))
+            attempts = pd.DataFrame({"attempts": possible, "lost": possible - found}).groupby("group").sum()
+        else:
+            genuine = self._official[self._official["label"] == 1]
+            attempts = (
+                genuine["lost"].groupby(genuine["a"].map(images["group"])).agg(attempts="size", lost="sum")
+            )
+        return counts.join(attempts.reindex(counts.index, fill_value=0)).reset_index()
 
     def score_table(self, outputs: np.ndarray) -> pd.DataFrame:
         """Cosines of (len(self), D) embeddings. Group, fold and subject columns follow the data."""
@@ -68,12 +96,26 @@ class VerificationSet(EvaluationSet):
         table = table.assign(**self._both_sides("group", self.faces["group"]))
         if "fold" in self._pairs:
             table["fold"] = self._pairs["fold"]
-        return table.assign(**self._both_sides("subject", self.faces["identity"]))
+        table = table.assign(**self._both_sides("subject", self.faces["identity"]))
+        return table.assign(**self._both_sides("sample", self.faces["sample"]))
 
     def _both_sides(self, column: str, values: pd.Series) -> dict[str, object]:
         if (values == "").all():
             return {}
-        return {column: values.array.take(self._a), f"{column}_b": values.array.take(self._b)}
+        names = pd.Categorical(values)  # millions of pairs then share each name
+        return {column: names.take(self._a), f"{column}_b": names.take(self._b)}
+
+
+def _sample_names(stores: Sequence[Store], faces: pd.DataFrame) -> pd.Series:
+    names = []
+    for number, rows in faces.groupby("store"):
+        prefix = f"{stores[number].name}/" if len(stores) > 1 else ""
+        names.append(prefix + stores[number].manifest(["sample"])["sample"][rows["row"]].set_axis(rows.index))
+    return pd.concat(names)
+
+
+def _pairs_among(images: pd.Series) -> pd.Series:
+    return images * (images - 1) // 2
 
 
 def verification_set(
@@ -82,7 +124,7 @@ def verification_set(
     """A store's official pairs, or else pairs made from its identities: all, or those of `faces`."""
     faces = read_faces([store]) if faces is None else faces
     if (official := store.pairs()) is not None:
-        scored = VerificationSet(store.name, [store], faces, official, image_size)
+        scored = VerificationSet(store.name, [store], faces, official, image_size, official=True)
         scored.notes += store.settings.get("notes", [])  # how this copy differs from the published one
         return scored
     found = with_face(faces)
@@ -90,10 +132,7 @@ def verification_set(
         raise DataError(f"No image to test on in {store.folder} has a face.")
     if pairing.pairs_per_group is None:
         pairs = all_pairs(found, pairing.seed)
-        notes = [
-            "Every pair of images is scored, across groups too. Impostors then far outnumber genuine pairs "
-            "and folds share identities, so read AUC and error rates rather than accuracy."
-        ]
+        notes = ["Every pair of images is scored, so accuracy's folds share identities."]
     else:
         pairs = folded_pairs(found, pairing.pairs_per_group, pairing.folds, pairing.seed)
         notes = [f"The pairs were generated with split seed {pairing.seed}.", *_small_groups(found, pairing)]

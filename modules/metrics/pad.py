@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from modules.metrics.curve import Curve, percent
-from modules.metrics.score_table import PAD, checked, parts
+from modules.metrics.detection import COUNTS, counts_by_group, detection_figures
+from modules.metrics.score_table import PAD, UNNAMED, checked, parts
 from modules.metrics.thresholds import Threshold
 
 Direction = Literal["live", "attack"]
@@ -29,10 +30,12 @@ def pad_metrics(
     *,
     threshold: Threshold | None = None,
     higher_is: Direction = "live",
+    detection: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
     """Threshold-free figures, and the errors at `threshold` or else at the one that `dev` gives.
 
-    Thresholds, given and returned, are on the tables' own scale.
+    Thresholds, given and returned, are on the tables' own scale. `detection` counts the samples that have no
+    face, as modules/metrics/detection.py describes.
     """
     sign = score_sign(higher_is)
     test = oriented(test, higher_is, "The test set")
@@ -61,12 +64,20 @@ def pad_metrics(
     if threshold is not None:
         result |= {"threshold": threshold.value, "threshold_source": threshold.source}
         result |= _errors_at(test, sign * threshold.value)
-    if "group" in test:
+    counts = {} if detection is None else counts_by_group(detection)
+    if detection is not None:
+        result |= detection_figures(detection[COUNTS].sum(), result, "bpcer")
+    if "group" in test or len(counts) > 1:
         shared = sign * result.get("threshold", result["eer_threshold"])
-        result["groups"] = {name: _group(test.iloc[rows], shared) for name, rows in parts(test, "group")}
+        rows_of = dict(parts(test, "group", default=UNNAMED))
+        names = sorted({*rows_of, *counts})  # a group may have no face at all
+        result["groups"] = groups = {name: _group(test.iloc[rows_of.get(name, [])], shared) for name in names}
+        for name in counts:
+            groups[name] |= detection_figures(counts[name], groups[name], "bpcer")
         warnings += [
-            f"Group {name!r} has no {'attacks' if group['live'] else 'live samples'}, so it lacks rates."
-            for name, group in result["groups"].items()
+            f"Group {name!r} has no {'attacks' if group['live'] else 'live samples'} with a score, "
+            "so it lacks rates."
+            for name, group in groups.items()
             if group["auc"] is None
         ]
     return result | {"warnings": warnings}

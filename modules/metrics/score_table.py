@@ -12,6 +12,11 @@ from modules.errors import ScoreError
 
 UNNAMED = "(unnamed)"
 MAX_NAMES = {"attack": 200, "group": 200, "fold": 100}
+# What people put in the attack column of a live row.
+NO_ATTACK = frozenset(
+    f"{UNNAMED} live real bonafide genuine original none no false null nan na n/a - 0 -1".split()
+)
+ROWS_COMPARED = 1000  # of each class, to see whether the labels are the wrong way round
 
 
 class Layout(NamedTuple):
@@ -60,9 +65,10 @@ def checked(table: pd.DataFrame, layout: Layout, name: str = "The score table") 
             f"{table.index[-1]}) is {layout.positive if label[0] else layout.negative}. "
             f"Error rates need both {layout.positive} and {layout.negative} rows."
         )
+    _refuse_swapped_labels(table, label, layout, name)
     columns: dict[str, object] = {"label": label, "score": score}
     for column in layout.optional:
-        if column in table and list((names := _categories(table[column])).categories) != [UNNAMED]:
+        if column in table and list((names := categories(table[column])).categories) != [UNNAMED]:
             if len(names.categories) > MAX_NAMES.get(column, len(table)):
                 raise ScoreError(
                     f"{name} has {len(names.categories):,} different values of {column}, and the limit is "
@@ -85,6 +91,17 @@ def parts(table: pd.DataFrame, column: str, default: str = "all") -> Iterator[tu
             yield name, rows
 
 
+def pairs_by_group(table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    """`parts` by group, without impostor pairs across groups: those are easy, and hide a group's errors."""
+    if "group" not in table or "group_b" not in table:
+        yield from parts(table, "group")
+        return
+    first, second, _ = shared_codes(table, "group", "group_b")
+    within = (first == second) | table["label"].to_numpy()
+    for name, rows in parts(table, "group"):
+        yield name, rows.compress(within[rows])
+
+
 def shared_codes(table: pd.DataFrame, first: str, second: str) -> tuple[np.ndarray, np.ndarray, pd.Index]:
     """Two columns of a checked table as positions in one list of names."""
     names = table[first].cat.categories.union(table[second].cat.categories)
@@ -96,7 +113,7 @@ def _labels(column: pd.Series, layout: Layout, name: str) -> np.ndarray:
     if column.dtype == bool:
         return column.to_numpy()
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    words = [re.sub(r"[ _]|\b-\b", "", str(value).lower()).removesuffix(".0") for value in values]
+    words = [_word(value) for value in values]
     meaning = np.array([layout.words.get(word, -1) for word in words], dtype=np.int8)[codes]
     if (unknown := meaning < 0).any():
         positive, negative = (
@@ -109,7 +126,48 @@ def _labels(column: pd.Series, layout: Layout, name: str) -> np.ndarray:
     return meaning == 1
 
 
-def _categories(column: pd.Series) -> pd.Categorical:
+def _word(value: object) -> str:
+    return re.sub(r"[ _]|\b-\b", "", str(value).lower()).removesuffix(".0")
+
+
+def _refuse_swapped_labels(table: pd.DataFrame, label: np.ndarray, layout: Layout, name: str) -> None:
+    """Some systems write 1 for an attack or an impostor. Other columns give that away."""
+    spread = (rows[:: 1 + len(rows) // ROWS_COMPARED] for rows in map(np.flatnonzero, (label, ~label)))
+    positives, negatives = (table.iloc[rows] for rows in spread)
+    if "attack" in layout.optional and "attack" in table:
+        sign, cure = "name an attack", "and pass --higher_is attack if a high score means attack"
+        odd, usual = _name_attacks(positives, negatives)
+    elif "subject_b" in layout.optional and "subject" in table and "subject_b" in table:
+        sign, cure = "name two different subjects", "and negate the scores if they are distances"
+        odd, usual = (_names_two_people(rows) for rows in (positives, negatives))
+    else:
+        return
+    if usual.mean() < 0.5 and odd.mean() > usual.mean():
+        raise ScoreError(
+            f"{name} seems to have its labels the wrong way round. Rows read as {layout.positive} {sign}, "
+            f"such as {_rows(positives['label'][odd].head(2))}, and those read as {layout.negative} do not. "
+            f"Label the rows {layout.positive} and {layout.negative} (1 means {layout.positive}), {cure}."
+        )
+
+
+def _name_attacks(live: pd.DataFrame, attacks: pd.DataFrame) -> list[np.ndarray]:
+    """Which rows of each name an attack."""
+    kinds = [categories(rows["attack"]) for rows in (live, attacks)]
+    of_live, of_attacks = ({_word(name) for name in kind.categories} for kind in kinds)
+    no_attack = NO_ATTACK
+    if _word(live["label"].iloc[0]) == "1" and len(of_attacks) == 1 and len(of_live - of_attacks) > 1:
+        no_attack |= of_attacks - of_live  # one word against several types is the file's own word for live
+    return [
+        np.array([_word(name) not in no_attack for name in kind.categories])[kind.codes] for kind in kinds
+    ]
+
+
+def _names_two_people(pairs: pd.DataFrame) -> np.ndarray:
+    first, second = (np.asarray(categories(pairs[column])) for column in ("subject", "subject_b"))
+    return (first != second) & (first != UNNAMED) & (second != UNNAMED)
+
+
+def categories(column: pd.Series) -> pd.Categorical:
     codes, values = pd.factorize(column)  # a missing value gets -1, which picks the last name below
     # macOS stores accents as separate characters, which must not split a group in two.
     names = [unicodedata.normalize("NFC", str(value)) or UNNAMED for value in values.tolist()]

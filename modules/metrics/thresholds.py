@@ -8,7 +8,7 @@ import pandas as pd
 
 from modules.errors import ScoreError
 from modules.metrics.curve import threshold_between
-from modules.metrics.score_table import PAD, VERIFICATION, checked, parts
+from modules.metrics.score_table import PAD, VERIFICATION, checked, pairs_by_group, parts
 
 # The rule of three: with fewer than 3 / rate trials, even no error at all does not show the rate at 95%.
 EXPECTED_ERRORS = 3
@@ -40,8 +40,9 @@ def threshold_for_target(
 ) -> Threshold:
     """The threshold that keeps `rate` at or below `target` percent with the fewest errors of the other kind.
 
-    APCER is met by every attack type, and with `worst_group` by every group. The threshold lies midway
-    between two scores, so rounding in another runtime does not move a sample across it.
+    Of those that do, it has the fewest errors of its own kind too: a target is a limit, not a quota. APCER is
+    met by every attack type, and with `worst_group` by every group. The threshold lies midway between two
+    scores, so rounding in another runtime does not move a sample across it.
     """
     if not 0 < target < 100:
         raise ScoreError(
@@ -57,8 +58,10 @@ def threshold_for_target(
             raise ScoreError(f"{reason} Use more data or a higher target {rate.upper()}.")
         bounds.append(highest_rejected(sign * scores, target))
     scores = sign * table["score"].to_numpy()
-    beyond = np.where(scores > max(bounds), scores, np.inf).min()
-    value = threshold_between(*sorted([sign * max(bounds), sign * beyond]))
+    other_class = table["label"].to_numpy() != (rate == "bpcer")
+    high = scores.compress(other_class & (scores > max(bounds))).min(initial=np.inf)
+    low = scores.compress(scores < high).max()
+    value = threshold_between(*sorted([sign * low, sign * high]))
     scope = " in every group" if worst_group else ""
     return Threshold(value, f"Set for {rate.upper()} at most {target:g}%{scope}.")
 
@@ -67,7 +70,7 @@ def _trials(table: pd.DataFrame, rate: str, by_group: bool) -> dict[str, np.ndar
     """The scores of each set of rows that must meet the target, under its description."""
     noun = {"apcer": "attacks", "bpcer": "live samples", "fmr": "impostor pairs"}[rate]
     trials = {}
-    for group, rows in parts(table, "group") if by_group else [("", slice(None))]:
+    for group, rows in pairs_by_group(table) if by_group else [("", slice(None))]:
         members = table.filter(["label", "score", "attack"]).iloc[rows]
         members = members[members["label"] == (rate == "bpcer")]
         where = f" in group {group!r}" if by_group else ""

@@ -3,7 +3,6 @@
 A figure that the pairs cannot support is None, and `unsupported` gives the reason under the figure's path.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,19 @@ import pandas as pd
 from modules.errors import ScoreError
 from modules.metrics import fairness
 from modules.metrics.curve import Curve, percent
-from modules.metrics.fold_accuracy import are_cosines, fold_decisions
-from modules.metrics.score_table import VERIFICATION, checked, parts, shared_codes
-from modules.metrics.thresholds import Threshold, highest_rejected, shortfall, threshold_for_target
+from modules.metrics.detection import COUNTS, counts_by_group, detection_figures
+from modules.metrics.fold_accuracy import FoldDecisions, fold_decisions, grid_accuracy
+from modules.metrics.group_fpr import TOO_FEW_GROUPS, fpr_by_grouping
+from modules.metrics.score_table import VERIFICATION, checked, pairs_by_group
+from modules.metrics.thresholds import Threshold, shortfall, threshold_for_target
 
-GLOBAL_FPRS = {"1e-1": 10.0, "1e-2": 1.0, "1e-3": 0.1, "1e-4": 0.01}
 SHARED_FMRS = (0.1, 1.0, 10.0)  # the shared threshold takes the first that the pairs can support
 WRONG_WAY_CURE = "A higher score must mean the same person: negate distances, and check the labels."
-TOO_FEW_GROUPS = "Fewer than two groups can be compared."
+WITHOUT_SUBJECTS = VERIFICATION._replace(optional=("group", "group_b", "fold"))  # only intervals need them
 
 
 def dev_metrics(table: pd.DataFrame) -> dict[str, float]:
-    curve = Curve.of(checked(table, VERIFICATION, "The dev set"))
+    curve = Curve.of(checked(table, WITHOUT_SUBJECTS, "The dev set"))
     return {"auc": curve.auc, "eer": curve.eer}
 
 
@@ -33,34 +33,29 @@ def verification_metrics(
     *,
     threshold: Threshold | None = None,
     fmr: float | None = None,
+    detection: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
-    """Every figure for one set of pairs. A pair belongs to its first image's group.
+    """Every figure for one set of pairs. A group's figures rest on the pairs within it.
 
     The shared threshold is `threshold`, or else is set for `fmr` percent on `dev`, or else on `table` itself.
+    `detection` counts the images that have no face, as modules/metrics/detection.py describes.
     """
-    table = checked(
-        table.drop(columns=["subject", "subject_b"], errors="ignore"), VERIFICATION, "The test set"
-    )
+    table = checked(table, WITHOUT_SUBJECTS, "The test set")
     curve = Curve.of(table)
     warnings = curve.wrong_way("test", WRONG_WAY_CURE)
     if dev is not None:
-        dev = checked(dev, VERIFICATION, "The dev set")
+        dev = checked(dev, WITHOUT_SUBJECTS, "The dev set")
         warnings += Curve.of(dev).wrong_way("dev", WRONG_WAY_CURE)
-    if not are_cosines(table):
-        warnings.append(
-            "The scores are not cosines, so accuracy searches their quantiles for its thresholds."
-        )
-    threshold = threshold or _shared_threshold(table if dev is None else dev, fmr, on_dev=dev is not None)
+    target = None
+    if threshold is None:
+        threshold, target = _shared_threshold(table if dev is None else dev, fmr, on_dev=dev is not None)
+    unsupported = {"threshold_fmr": "The threshold was not set for a target FMR."} if target is None else {}
 
-    genuine, matched = table["label"].to_numpy(), table["score"].to_numpy() >= threshold.value
-    groups = {name: _errors(genuine[rows], matched[rows]) for name, rows in parts(table, "group")}
-    unsupported: dict[str, str] = {}
-    for name, decisions in fold_decisions(table).items():
-        groups[name]["accuracy"] = None if isinstance(decisions, str) else decisions.accuracy
-        if isinstance(decisions, str):
-            unsupported |= {
-                f"groups.{name}.{key}": decisions for key, value in groups[name].items() if value is None
-            }
+    matched = table["score"].to_numpy() >= threshold.value
+    overall = _errors(table["label"].to_numpy(), matched)
+    if detection is not None:
+        overall |= detection_figures(detection[COUNTS].sum(), overall, "fnmr")
+    groups = _groups(table, matched, detection, unsupported)
     if left_out := [repr(name) for name, group in groups.items() if group["accuracy"] is None]:
         warnings.append(f"Figures across groups leave out those with missing values: {', '.join(left_out)}.")
     return {
@@ -69,16 +64,18 @@ def verification_metrics(
         **_accuracy_spread(groups, unsupported),
         "threshold": threshold.value,
         "threshold_source": threshold.source,
-        **_errors(genuine, matched),
+        "threshold_fmr": target,
+        **overall,
         **_disparity(groups, unsupported),
         "groups": groups,
-        "fpr": _fpr_by_grouping(table, unsupported) if "group" in table else {},
+        "fpr": fpr_by_grouping(table, unsupported) if "group" in table else {},
         "unsupported": unsupported,
         "warnings": warnings,
     }
 
 
-def _shared_threshold(table: pd.DataFrame, fmr: float | None, on_dev: bool) -> Threshold:
+def _shared_threshold(table: pd.DataFrame, fmr: float | None, on_dev: bool) -> tuple[Threshold, float | None]:
+    """With the FMR that it is set for, if any."""
     where = "the dev pairs" if on_dev else "these test pairs (target-tuned)"
     impostors = int((~table["label"]).sum())
     if fmr is None:
@@ -88,14 +85,38 @@ def _shared_threshold(table: pd.DataFrame, fmr: float | None, on_dev: bool) -> T
         source = (
             f"The EER threshold of {where}, whose {impostors} impostor pairs are too few for a target FMR."
         )
-        return Threshold(curve.threshold(curve.eer_cut), source)
+        return Threshold(curve.threshold(curve.eer_cut), source), None
     try:
         value = threshold_for_target(table[["label", "score"]], "fmr", fmr).value
     except ScoreError as error:
         raise ScoreError(
             f"No threshold can be set on the {'dev' if on_dev else 'test'} pairs. {error}"
         ) from error
-    return Threshold(value, f"Set for FMR {fmr:g}% on {where}, all groups together.")
+    return Threshold(value, f"Set for FMR {fmr:g}% on {where}, all groups together."), fmr
+
+
+def _groups(
+    table: pd.DataFrame, matched: np.ndarray, detection: pd.DataFrame | None, unsupported: dict[str, str]
+) -> dict[str, dict]:
+    genuine, rows_of = table["label"].to_numpy(), dict(pairs_by_group(table))
+    decisions = fold_decisions(table, rows_of)
+    counts = {} if detection is None else counts_by_group(detection)
+    if detection is not None and "group" not in table:
+        counts = dict.fromkeys(rows_of, detection[COUNTS].sum())
+    groups = {}
+    for name in sorted({*rows_of, *counts}):  # a group may have no face at all
+        rows = rows_of.get(name, np.arange(0))
+        groups[name] = group = _errors(genuine[rows], matched[rows]) | {"accuracy": None}
+        if name in counts:
+            group |= detection_figures(counts[name], group, "fnmr")
+        decided = decisions.get(name, f"Group {name!r} has no pairs with a score.")
+        if isinstance(decided, FoldDecisions):
+            group["accuracy"] = decided.accuracy
+            if (published := grid_accuracy(table, decided)) is not None:
+                group["grid_accuracy"] = published
+        else:
+            unsupported |= {f"groups.{name}.{key}": decided for key, value in group.items() if value is None}
+    return groups
 
 
 def _errors(genuine: np.ndarray, matched: np.ndarray) -> dict[str, Any]:
@@ -138,46 +159,3 @@ def _disparity(groups: dict[str, dict], unsupported: dict[str, str]) -> dict[str
     if garbe is None:
         unsupported["garbe"] = "GARBE divides by the mean FMR and FNMR, and one is zero."
     return {"fdr": fairness.fairness_discrepancy_rate(fmr, fnmr), "inequity_rate": inequity, "garbe": garbe}
-
-
-def _fpr_by_grouping(table: pd.DataFrame, unsupported: dict[str, str]) -> dict[str, dict]:
-    """BFW's table under both readings of which impostor pairs count."""
-    impostor = ~table["label"].to_numpy()
-    chosen = {"first_image": impostor}
-    if "group_b" in table:
-        first, second, _ = shared_codes(table, "group", "group_b")
-        chosen["same_group"] = impostor & (first == second)
-    score, group = table["score"].to_numpy(), table["group"].array
-    return {
-        grouping: _fpr_by_target(score[rows], group[rows], f"fpr.{grouping}", unsupported)
-        for grouping, rows in zip(chosen, map(np.flatnonzero, chosen.values()), strict=True)
-    }
-
-
-def _fpr_by_target(
-    scores: np.ndarray, group: pd.Categorical, path: str, unsupported: dict[str, str]
-) -> dict[str, dict | None]:
-    names = list(group.categories)
-    totals = np.bincount(group.codes, minlength=len(names)).tolist()
-    what = "impostor pairs" + (" within one group" if path.endswith("same_group") else "")
-    results: dict[str, dict | None] = dict.fromkeys(GLOBAL_FPRS)
-    for key, target in GLOBAL_FPRS.items():
-        if reason := shortfall(len(scores), target, what):
-            unsupported[f"{path}.{key}"] = reason
-            continue
-        threshold = math.nextafter(highest_rejected(scores, target), math.inf)
-        errors = np.bincount(group.codes[scores >= threshold], minlength=len(names)).tolist()
-        rates = dict(zip(names, map(percent, errors, totals), strict=True))
-        known = [rate for rate in rates.values() if rate is not None]
-        for name in (name for name, rate in rates.items() if rate is None):
-            unsupported[f"{path}.{key}.groups.{name}"] = f"Group {name!r} has no {what}."
-        if len(known) < 2:
-            unsupported[f"{path}.{key}.bias"] = TOO_FEW_GROUPS
-        results[key] = {
-            "threshold": threshold,
-            "overall": percent(sum(errors), len(scores)),
-            "groups": rates,
-            "false_matches": dict(zip(names, errors, strict=True)),
-            "bias": fairness.fpr_bias(known, target) if len(known) > 1 else None,
-        }
-    return results

@@ -12,6 +12,7 @@ from datamodules.store_writer import write_store
 from lightning_app.checkpoints import load_checkpoint, load_model
 from lightning_app.inference.fingerprints import seen_in_training, write_fingerprints
 from lightning_app.runs import Run
+from modules.metrics.thresholds import threshold_for_target
 from tests import tiny
 from tests.inference.exports import contents, description
 
@@ -52,18 +53,21 @@ def test_the_checkpoint_meets_the_target_at_the_saved_threshold(livefair, fas_ru
         trained(torch.tensor(np.stack([store.image(n, 32) for n in rows["first_crop"]]))).detach().numpy()
     )
     accepted = rows.assign(accepted=scores >= threshold).groupby("attack")["accepted"].sum()
-    assert (accepted.drop("").max() if rate == "apcer" else 30 - accepted[""]) == 3
+    assert (accepted.drop("").max() if rate == "apcer" else 30 - accepted[""]) <= 3
+    assert threshold == pytest.approx(
+        threshold_for_target(rows.assign(score=scores), rate, 10).value, abs=1e-4
+    )
 
 
 def test_the_worst_group_meets_the_target(livefair, fr_copy, strangers):
     def group_rates(*options):
-        result = json.loads(livefair("calibrate", fr_copy, strangers, "--fmr", 10, "--json", *options).out)
+        result = json.loads(livefair("calibrate", fr_copy, strangers, "--fmr", 7, "--json", *options).out)
         plain, int8 = result["measurements"]
         assert int8["change"]["fmr"] == int8["fmr"] - plain["fmr"]
         return [group["fmr"] for group in plain["groups"].values()]
 
-    assert max(group_rates()) > 10
-    assert max(group_rates("--worst_group")) == 10
+    assert max(group_rates()) > 7
+    assert max(group_rates("--worst_group")) <= 7
     assert [row["role"] for row in description(fr_copy)["measurements"]].count("calibration") == 2
 
 

@@ -86,6 +86,32 @@ def test_bad_files_name_their_lines(livefair, scores, rows, message):
     assert message in outcome.err
 
 
+@pytest.mark.parametrize("live", ["", "none", "Bona fide", "0", "client"])
+def test_a_file_with_1_for_attack_is_refused(livefair, tmp_path, live):
+    table = random_pad(rows=90).replace({"attack": {"": live}})
+    is_attack = table["label"] == "attack"
+    write_table(tmp_path / "right.csv", table.assign(label=(~is_attack).astype(int)))
+    write_table(tmp_path / "swapped.csv", table.assign(label=is_attack.astype(int), score=1 - table["score"]))
+    assert livefair("evaluate", "pad", tmp_path / "right.csv").status == 0
+    for files in (["swapped.csv"], ["right.csv", "swapped.csv"]):
+        test, *dev = (tmp_path / name for name in files)
+        outcome = livefair("evaluate", "pad", test, *(f"--dev={path}" for path in dev))
+        assert (outcome.status, outcome.out) == (1, "")
+        assert "swapped.csv seems to have its labels the wrong way round" in outcome.err
+
+
+def test_a_file_with_1_for_impostor_is_refused(livefair, tmp_path):
+    table = random_pairs(rows=150)
+    write_table(tmp_path / "swapped.csv", table.assign(label=1 - table["label"], score=-table["score"]))
+    assert "wrong way round" in livefair("evaluate", "verification", tmp_path / "swapped.csv").err
+
+
+def test_real_scores_squeezed_near_1_keep_their_accuracy(livefair, real_data):
+    files = (real_data / "inputs/scores" / name for name in ("narrow.csv", "similarity.csv"))
+    narrow, plain = (json.loads(livefair("evaluate", "verification", file, "--json").out) for file in files)
+    assert narrow["ave"] == plain["ave"] == pytest.approx(97.8, abs=0.25)
+
+
 def test_torch_is_not_imported(scores):
     code = "import sys; from lightning_app.cli import main; sys.exit(main() or 'torch' in sys.modules)"
     subprocess.run(

@@ -6,27 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.verification_metrics import looped_accuracy
 from modules.errors import ScoreError
 from modules.metrics import fairness
-from modules.metrics.thresholds import Threshold
+from modules.metrics.thresholds import Threshold, threshold_for_target
 from modules.metrics.verification import dev_metrics, verification_metrics
 from tests.metrics.score_tables import random_pairs
-
-
-@pytest.mark.parametrize("decimals", [2, 12])  # two put many scores exactly on the grid
-@pytest.mark.parametrize("folds", ["column", "blocks"])
-def test_accuracy_equals_a_plain_loop(decimals, folds):
-    table = random_pairs(rows=613).round({"score": decimals})
-    metrics = verification_metrics(table if folds == "column" else table.drop(columns="fold"))
-    for name, pairs in table.groupby("group"):
-        blocks = np.concatenate([[n] * len(part) for n, part in enumerate(np.array_split(pairs.index, 10))])
-        fold = pairs["fold"].to_numpy() if folds == "column" else blocks
-        expected = looped_accuracy(pairs["score"].to_numpy(), pairs["label"].to_numpy() == 1, fold)
-        assert metrics["groups"][name]["accuracy"] == pytest.approx(expected)
-    assert metrics["ave"] == pytest.approx(
-        np.mean([group["accuracy"] for group in metrics["groups"].values()])
-    )
 
 
 @pytest.mark.parametrize(
@@ -80,10 +64,9 @@ def test_the_shared_threshold_says_where_it_came_from():
     table, dev = random_pairs(0), random_pairs(1)
     metrics = verification_metrics(table, dev)
     assert "FMR 1% on the dev pairs" in metrics["threshold_source"]
-    assert (dev.query("label == 0")["score"] >= metrics["threshold"]).sum() == (
-        dev["label"] == 0
-    ).sum() // 100
-    matched = (table["score"] >= metrics["threshold"]).groupby([table["label"], table["group"]]).mean() * 100
+    assert metrics["threshold"] == threshold_for_target(dev, "fmr", 1).value
+    within = table.query("group == group_b")
+    matched = (within["score"] >= metrics["threshold"]).groupby([table["label"], table["group"]]).mean() * 100
     assert metrics["groups"]["C"]["fmr"] == pytest.approx(matched[0, "C"])
     assert metrics["groups"]["C"]["fnmr"] == pytest.approx(100 - matched[1, "C"])
     assert metrics["fdr"] == pytest.approx(1 - (np.ptp(matched[0]) + np.ptp(matched[1])) / 200)
@@ -103,11 +86,29 @@ def test_a_group_without_impostors_is_left_out_and_named():
     assert "'C'" in metrics["warnings"][0]
 
 
-def test_scores_on_another_scale_get_their_own_grid():
-    table = random_pairs(rows=6000)
-    scaled = verification_metrics(table.assign(score=100 * table["score"] + 500))
-    assert scaled["ave"] == pytest.approx(verification_metrics(table)["ave"], abs=0.5)
-    assert "not cosines" in scaled["warnings"][0]
+@pytest.mark.parametrize(("impostors", "target"), [(3000, 0.1), (2999, 1), (299, 10), (29, None)])
+def test_the_shared_threshold_gives_its_fmr_as_a_number(impostors, target):
+    pairs = random_pairs(rows=6000)
+    dev = pd.concat([pairs.query("label == 1"), pairs.query("label == 0").head(impostors)])
+    assert verification_metrics(random_pairs(), dev)["threshold_fmr"] == target
+    assert verification_metrics(dev, threshold=Threshold(0.3, "Given."))["threshold_fmr"] is None
+
+
+def test_easy_pairs_across_groups_do_not_hide_a_gap():
+    def pairs(label, score, count, group, group_b):
+        return pd.DataFrame({"label": [label] * count, "score": score, "group": group, "group_b": group_b})
+
+    table = pd.concat(
+        [
+            *(pairs(1, 0.8, 50, group, group) for group in "fm"),
+            *(pairs(0, 0.1, 1000 - errors, group, group) for group, errors in (("f", 19), ("m", 10))),
+            *(pairs(0, 0.6, errors, group, group) for group, errors in (("f", 19), ("m", 10))),
+            pairs(0, 0.0, 900, "f", "m"),
+        ]
+    )
+    metrics = verification_metrics(table, threshold=Threshold(0.5, "Given."))
+    assert [metrics["groups"][group]["fmr"] for group in "fm"] == [1.9, 1]
+    assert metrics["fmr"] == 1
 
 
 def nulls(figures, path=()):

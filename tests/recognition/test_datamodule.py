@@ -112,7 +112,8 @@ def test_data_without_groups(data):
     assert module.model_arguments()["groups"] == 0
     assert not epoch(module).group.any()
     scored = module.test_sets[0]
-    assert list(scored.score_table(np.eye(len(scored)))) == ["label", "score", "fold", "subject", "subject_b"]
+    columns = list(scored.score_table(np.eye(len(scored))))
+    assert columns == ["label", "score", "fold", "subject", "subject_b", "sample", "sample_b"]
 
 
 def test_the_dev_set_is_capped(data):
@@ -161,12 +162,14 @@ def test_official_pairs_are_scored_from_one_embedding_per_image(data, monkeypatc
         "fold": [1, 1, 2, 2, 1],
         "subject": ["p043", "p043", "p044", "p043", "p045"],
         "subject_b": ["p043", "p044", "p044", "p044", "p045"],
+        "sample": ["p043/0", "p043/0", "p044/0", "p043/1", "p045/0"],
+        "sample_b": ["p043/1", "p044/0", "p044/1", "p044/1", "p045/1"],
     }
 
 
 def test_lost_pairs_and_people_seen_in_training_are_reported(data):
     [scored] = data().test_sets
-    assert scored.unscored == [{"sample": "p046/0", "label": "", "problem": "no face found"}]
+    assert scored.unscored == [{"sample": "p046/0", "label": "", "group": "y", "problem": "no face found"}]
     lost, overlap = scored.notes
     assert "1 of 6 pairs (0 genuine, 1 impostor)" in lost
     assert "2 of the identities" in overlap and "(p043, p044)" in overlap
