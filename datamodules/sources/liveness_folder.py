@@ -62,7 +62,7 @@ def read(source: Path, subject_folder: int | None = None) -> Listing:
 @lru_cache(maxsize=1024)
 def _family(word: str) -> str | None:
     """The attack family that a class word stands for: "" if it means live, None if it is no class word."""
-    return FAMILIES.get(re.sub(r"[\s_-]", "", word.lower()))
+    return FAMILIES.get(re.sub(r"[\s_-]", "", folded(word)))
 
 
 def _read_folders(files: OwnFiles, subject_folder: int | None) -> Listing:

@@ -47,7 +47,11 @@ def test_a_mistaken_aligned_can_be_left_out_and_never_passes_for_done(prepare_ow
     save(tmp_path / "own/ann/1.png", encoded(draw_face(0)))
     assert "Without --aligned" in prepare_own("--aligned").err
     assert json.loads(prepare_own().out)["crops"] == 1
+    settings = json.loads((tmp_path / "mine/settings.json").read_text())
+    del settings["aligned"]  # as the first release wrote them
+    save(tmp_path / "mine/settings.json", json.dumps(settings))
     assert "prepared with aligned False" in prepare_own("--aligned").err
+    assert json.loads(prepare_own().out)["already_prepared"] == 1
 
 
 def write_lfw(folder, images):
