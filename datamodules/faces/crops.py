@@ -5,7 +5,7 @@ import numpy as np
 
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
-from datamodules.faces.detectors import Face
+from datamodules.faces.face import Face
 from datamodules.faces.images import resized
 
 # ArcFace's five points on a 112x112 image, as (x, y).

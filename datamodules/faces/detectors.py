@@ -3,15 +3,19 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import cv2
 import numpy as np
 
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import DetectorName
+from datamodules.faces.crops import box_crop
+from datamodules.faces.face import Face
+from datamodules.faces.orientation import QUARTER_TURNS
 
 YUNET_VARIABLE = "LIVEFAIR_YUNET"
 YUNET_REPOSITORY = "opencv/face_detection_yunet"
@@ -22,53 +26,27 @@ SMALLEST_IMAGE_SIDE = 24
 CLOSE_UP_SIDE = 128
 
 
-class Face(NamedTuple):
-    box: np.ndarray  # left, top, right, bottom
-    landmarks: np.ndarray  # (5, 2): image-left eye, other eye, nose, image-left and other mouth corner
-    confidence: float
-
-    @property
-    def centre(self) -> np.ndarray:
-        return (self.box[:2] + self.box[2:]) / 2
-
-    @property
-    def side(self) -> float:
-        return float((self.box[2:] - self.box[:2]).max())
-
-
 class Detector(ABC):
     """Searches a small copy first: cost grows with area, and most faces are large."""
 
     search_sides: ClassVar[tuple[int, ...]] = (320, 800, 2000)
     least_confidence: ClassVar[float] = 0  # `_detect` may also return weaker candidates
-    sure_confidence: ClassVar[float]
+    sure_confidence: ClassVar[float]  # clutter stays below it
+    clear_confidence: ClassVar[float]  # nearly all upright faces reach it, and some turned ones
+    upright_confidence: ClassVar[float]  # turned faces stay below it
 
     def detect(self, image: np.ndarray) -> list[Face]:
-        """The faces in an RGB image, largest first, in its own pixels."""
-        return self._confident(self._candidates(image))
+        """The faces in an RGB image as it stands, largest first, in its own pixels."""
+        return self.confident(self.candidates(image))
 
-    def largest_and_count(self, image: np.ndarray) -> tuple[Face | None, int]:
-        """`detect`'s first face, and how many people there are.
-
-        In a small copy, a tilted second face and a fold of cloth get the same middling confidence. A closer
-        look tells them apart.
-        """
-        candidates = self._candidates(image)
-        if not (faces := self._confident(candidates)):
-            return None, 0
-        box = faces[0].box
-        others = (
-            face for face in candidates if (face.centre < box[:2]).any() or (face.centre > box[2:]).any()
-        )
-        return faces[0], 1 + sum(self._is_sure(image, face) for face in others)
-
-    def _candidates(self, image: np.ndarray) -> list[Face]:
+    def candidates(self, image: np.ndarray, sides: Sequence[int] = ()) -> list[Face]:
+        """The same with the weaker candidates. `sides` replaces `search_sides`."""
         height, width = image.shape[:2]
         faces: list[Face] = []
-        for side in self.search_sides:
+        for side in sides or self.search_sides:
             small = _shrunk(image, side)
             found = self._detect(small) if min(small.shape[:2]) >= SMALLEST_IMAGE_SIDE else []
-            if confident := self._confident(found):
+            if confident := self.confident(found):
                 scale = np.array([width / small.shape[1], height / small.shape[0]])
                 faces = [Face(f.box * np.tile(scale, 2), f.landmarks * scale, f.confidence) for f in found]
                 if max(face.side for face in confident) >= SHARP_FACE_PIXELS:
@@ -77,10 +55,10 @@ class Detector(ABC):
                 break
         return sorted(faces, key=lambda face: -face.side)
 
-    def _confident(self, faces: list[Face]) -> list[Face]:
+    def confident(self, faces: list[Face]) -> list[Face]:
         return [face for face in faces if face.confidence >= self.least_confidence]
 
-    def _is_sure(self, image: np.ndarray, face: Face) -> bool:
+    def is_sure(self, image: np.ndarray, face: Face) -> bool:
         """Whether a candidate is a face, if need be by a close-up that is turned to level its eyes."""
         if face.confidence >= self.sure_confidence:
             return True
@@ -94,11 +72,15 @@ class Detector(ABC):
         )
 
     @abstractmethod
+    def confidence_by_turn(self, image: np.ndarray, face: Face) -> list[float]:
+        """How much a face looks like one after 0 to 3 quarter turns. It costs a fraction of a search."""
+
+    @abstractmethod
     def _detect(self, image: np.ndarray) -> list[Face]: ...
 
 
 class Mtcnn(Detector):
-    sure_confidence = 0.95
+    sure_confidence, clear_confidence, upright_confidence = 0.95, 0.98, 0.9999
 
     def __init__(self) -> None:
         import torch
@@ -107,6 +89,14 @@ class Mtcnn(Detector):
         with torch.random.fork_rng(devices=[]):  # building it draws random weights before loading its own
             self._network = MTCNN(min_face_size=24).eval()
         self._network.to(memory_format=torch.channels_last)  # its pooling is several times faster so
+
+    def confidence_by_turn(self, image: np.ndarray, face: Face) -> list[float]:
+        import torch
+
+        thumbnails = torch.from_numpy(np.stack(_turned_thumbnails(image, face, margin=0, size=48)))
+        with torch.inference_mode():  # its last stage alone
+            _, _, probabilities = self._network.onet((thumbnails.permute(0, 3, 1, 2) - 127.5) / 128)
+        return probabilities[:, 1].tolist()
 
     def _detect(self, image: np.ndarray) -> list[Face]:
         try:
@@ -121,11 +111,19 @@ class Mtcnn(Detector):
 
 class YuNet(Detector):
     least_confidence, sure_confidence = 0.6, 0.7
+    clear_confidence, upright_confidence = 0.86, 0.92
 
     def __init__(self, weights: Path | None = None) -> None:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         path = yunet_weights(weights)
         self._network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), score_threshold=0.4)
+
+    def confidence_by_turn(self, image: np.ndarray, face: Face) -> list[float]:
+        size, best = 64, [0.0] * 4
+        for seen in self._detect(np.hstack(_turned_thumbnails(image, face, margin=0.3, size=size))):
+            turns = int(np.clip(seen.centre[0] // size, 0, 3))
+            best[turns] = max(best[turns], seen.confidence)
+        return best
 
     def _detect(self, image: np.ndarray) -> list[Face]:
         self._network.setInputSize((image.shape[1], image.shape[0]))
@@ -162,6 +160,11 @@ def yunet_weights(shipped: Path | None = None) -> Path:
     if hashlib.sha256(path.read_bytes()).hexdigest() != YUNET_SHA256:
         raise DataError(f"{path} is not {YUNET_FILE}: its SHA-256 differs. Download it again.")
     return path
+
+
+def _turned_thumbnails(image: np.ndarray, face: Face, margin: float, size: int) -> list[np.ndarray]:
+    thumbnail = box_crop(image, face, margin, size)
+    return [turn.applied_to(thumbnail) for turn in QUARTER_TURNS]
 
 
 def _shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:

@@ -1,17 +1,19 @@
 """From one record to its crops."""
 
-import io
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.crops import aligned_crop, crop_face
-from datamodules.faces.detectors import Face, shared_detector
-from datamodules.faces.images import decode_image
-from datamodules.faces.media import AlignedImage, Frame
+from datamodules.faces.detectors import shared_detector
+from datamodules.faces.face import Face
+from datamodules.faces.frames import Frame
+from datamodules.faces.images import decode_image, opened_image
+from datamodules.faces.media import AlignedImage
+from datamodules.faces.scenes import Scene, find_faces
 from datamodules.sources.records import Record
 
 NO_FACE_PROBLEM = "no face found"
@@ -34,13 +36,13 @@ def extract(record: Record, crop: CropSettings, frames: int) -> Extracted:
             return Extracted(
                 {0: aligned_crop(decoded[0].image, np.reshape(record.landmarks, (5, 2))).tobytes()}
             )
-        crops = {
-            frame.number: crop_face(frame.image, face, crop).tobytes()
-            for frame in decoded
-            if (face := _subject_face(record, frame, crop))
-        }
-    except (DataError, OSError) as error:
-        return Extracted({}, problem=str(error))
+        crops = {}
+        for frame in decoded:
+            scene = find_faces(shared_detector(crop.detector), frame.image)
+            if scene.faces:
+                crops[frame.number] = crop_face(scene.image, _subject(record, frame, scene), crop).tobytes()
+    except (DataError, OSError, MemoryError, cv2.error) as error:
+        return Extracted({}, problem=str(error) or "out of memory")
     return Extracted(
         crops, faceless_frames=len(decoded) - len(crops), problem="" if crops else NO_FACE_PROBLEM
     )
@@ -50,21 +52,18 @@ def needs_detector(record: Record) -> bool:
     return record.landmarks is None and hasattr(record.media, "frames")
 
 
-def _subject_face(record: Record, frame: Frame, crop: CropSettings) -> Face | None:
+def _subject(record: Record, frame: Frame, scene: Scene) -> Face:
     """The face nearest the dataset's own annotation, or else the largest."""
-    faces = shared_detector(crop.detector).detect(frame.image)
     height, width = frame.image.shape[:2]
-    if len(faces) > 1 and record.hint and (centre := record.hint.centre(frame.number, width, height)):
-        return min(faces, key=lambda face: float(np.linalg.norm(face.centre - centre)))
-    return faces[0] if faces else None
+    if len(scene.faces) > 1 and record.hint and (centre := record.hint.centre(frame.number, width, height)):
+        return scene.nearest(centre)
+    return scene.faces[0]
 
 
 def _checked(content: bytes, size: int) -> bytes:
     """Prove now that a shipped crop decodes, so that it cannot stop a run later."""
-    try:
-        width, height = Image.open(io.BytesIO(content)).size
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise DataError("unreadable image: not in a known image format") from error
+    with opened_image(content) as image:
+        width, height = image.size
     if (width, height) != (size, size):
         raise DataError(f"not an aligned face: {width}x{height} pixels instead of {size}x{size}")
     decode_image(content)

@@ -26,17 +26,19 @@ SIGNATURES = {
 
 def picture_format(source: Encoded) -> str | None:
     """None for a video, and for anything else. Raises `DataError` if there is nothing to read."""
-    head = _head(source) if isinstance(source, Path) else source[:HEAD_BYTES]
+    head = first_bytes(source, HEAD_BYTES)
     if not head:
         raise DataError("unreadable: the file is empty")
     return next((name for name, start in SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
-def _head(path: Path) -> bytes:
+def first_bytes(source: Encoded, count: int) -> bytes:
+    if isinstance(source, bytes):
+        return source[:count]
     try:
-        if not path.is_file():  # opening a pipe would wait for ever
-            raise DataError("not a regular file" if path.exists() else "no such file")
-        with path.open("rb") as file:
-            return file.read(HEAD_BYTES)
+        if not source.is_file():  # opening a pipe would wait for ever
+            raise DataError("not a regular file" if source.exists() else "no such file")
+        with source.open("rb") as file:
+            return file.read(count)
     except OSError as error:
         raise DataError(f"unreadable: {error.strerror}") from error

@@ -41,11 +41,7 @@ def frames_of(source: Input, count: int | None) -> Iterator[Frame]:
     if isinstance(source, np.ndarray):
         yield Frame(0, _checked(source))
     elif isinstance(source, Image.Image):
-        try:
-            image = upright_rgb(source)
-        except (OSError, ValueError, SyntaxError) as error:  # Pillow decodes only now
-            raise DataError(f"unreadable image: {error}") from error
-        yield Frame(0, image)
+        yield Frame(0, upright_rgb(source))
     elif isinstance(source, str | os.PathLike):
         yield from _file_frames(Path(source), count)
     else:

@@ -11,6 +11,7 @@ from datamodules.errors import DataError
 from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import resized
+from datamodules.faces.scenes import find_faces
 from lightning_app.inference.inputs import Input, frames_of, name_of
 from lightning_app.inference.model_folder import DETECTOR_FILE, ModelFolder
 from lightning_app.inference.results import Outcome
@@ -80,13 +81,14 @@ class Scorer:
             for frame in frames_of(source, frames):
                 tally.frames += 1
                 with _DETECTING:
-                    face, count = self._detector.largest_and_count(frame.image)
-                if count > 1 and not largest_face:
+                    scene = find_faces(self._detector, frame.image)
+                    people = scene.people()
+                if len(people) > 1 and not largest_face:
                     where = f" in frame {frame.number}" if frame.number else ""
-                    tally.fail(Outcome.SEVERAL_FACES, f"{count} faces{where}")
-                elif face:
+                    tally.fail(Outcome.SEVERAL_FACES, f"{len(people)} faces{where}")
+                elif people:
                     tally.faces += 1
-                    crop = crop_face(frame.image, face, self._about.crop)
+                    crop = crop_face(scene.image, people[0], self._about.crop)
                     yield tally, resized(crop, self._about.image_size)
                 if per_frame:
                     tally.frame = frame.number

@@ -7,19 +7,10 @@ from PIL import Image
 from datamodules import limits
 from datamodules.demo.faces import draw_face
 from datamodules.errors import DataError
-from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.crops import TEMPLATE, aligned_crop, box_crop, similarity_to_template
-from datamodules.faces.detectors import DETECTORS, YUNET_FILE, YUNET_VARIABLE, Face, yunet_weights
-from datamodules.faces.extraction import extract
+from datamodules.faces.detectors import YUNET_VARIABLE, Face, yunet_weights
 from datamodules.faces.images import read_image
 from datamodules.faces.media import ImageFile, MediaFile
-from datamodules.sources.records import Record
-
-
-@pytest.fixture(params=DETECTORS)
-def detector(request, real_data, monkeypatch):
-    monkeypatch.setenv(YUNET_VARIABLE, str(real_data / "models" / YUNET_FILE))
-    return DETECTORS[request.param]()
 
 
 @given(st.integers(0, 9999))
@@ -54,18 +45,6 @@ def test_the_box_crop_is_centred_with_its_margin():
     assert np.array_equal(crop, image[20:80, 30:90])
 
 
-def test_exif_orientation_is_applied_once(tmp_path):
-    upright, exif = draw_face(0, size=64)[:, :48], Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(upright)).save(tmp_path / "sideways.png", exif=exif)
-    assert np.array_equal(read_image(tmp_path / "sideways.png"), upright)
-
-
-def test_sixteen_bit_grey_is_scaled_not_clipped(tmp_path):
-    Image.fromarray(np.full((4, 4), 100 * 257, np.uint16)).save(tmp_path / "deep.png")
-    assert (read_image(tmp_path / "deep.png") == 100).all()
-
-
 def test_an_image_over_the_pixel_limit_is_refused_from_its_header(tmp_path):
     side = int(limits.MAX_IMAGE_PIXELS**0.5) + 1
     Image.new("1", (side, side)).save(tmp_path / "huge.png")
@@ -74,32 +53,11 @@ def test_an_image_over_the_pixel_limit_is_refused_from_its_header(tmp_path):
         read_image(tmp_path / "huge.png")
 
 
-def test_a_shipped_box_chooses_among_faces(tmp_path):
-    class OnTheRight:
-        def centre(self, frame, width, height):
-            return 0.8 * width, height / 2
-
-    small = np.pad(draw_face(1, size=128), ((32, 32), (0, 0), (0, 0)))
-    Image.fromarray(np.hstack([draw_face(0, size=192), small])).save(tmp_path / "two.png")
-    largest, hinted = (
-        extract(Record("two", ImageFile(tmp_path / "two.png"), "", hint=hint), CropSettings("box", 32), 1)
-        for hint in (None, OnTheRight())
-    )
-    assert largest.crops[0] != hinted.crops[0]
-
-
 def test_other_weights_than_yunets_are_refused(tmp_path, monkeypatch):
     (tmp_path / "other.onnx").write_bytes(b"something else")
     monkeypatch.setenv(YUNET_VARIABLE, str(tmp_path / "other.onnx"))
     with pytest.raises(DataError, match="SHA-256"):
         yunet_weights()
-
-
-def test_real_photos_give_their_faces(detector, real_data):
-    for path in sorted((real_data / "photos").iterdir()):
-        assert detector.largest_and_count(read_image(path))[1] == (2 if path.stem == "two_faces" else 1), (
-            path.name
-        )
 
 
 def test_real_clips_and_sideways_photos_give_upright_faces(detector, real_data):

@@ -16,6 +16,7 @@ from datamodules.demo.faces import draw_face
 from datamodules.demo.writing import write_video
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import read_image
+from datamodules.faces.scenes import find_faces
 from lightning_app.inference.api import LivenessModel, Outcome
 
 DECISIONS = (Outcome.LIVE, Outcome.ATTACK)
@@ -58,6 +59,17 @@ def test_every_input_gets_an_outcome_and_bad_ones_stop_nothing(livefair, fas_mod
     assert [row["outcome"] for row in rows] == ["unreadable"] * 7 + ["no face", "several faces", "live"]
     assert all(row["score"] is None for row in rows[:-1]) and all(row["detail"] for row in rows[:7])
     assert "not in a known image format" in rows[2]["detail"]
+
+
+def test_every_file_in_a_folder_gets_an_outcome_by_its_content(livefair, fas_model, pictures, tmp_path):
+    shutil.copyfile(pictures / "captures/live/0/clip.mp4", tmp_path / "blob")
+    shutil.copyfile(pictures / "face.png", tmp_path / "still.mp4")
+    Image.open(pictures / "face.png").rotate(90).save(tmp_path / "turned.dat", "PNG")
+    (tmp_path / "notes.txt").write_text("not a picture")
+    (tmp_path / ".hidden").write_text("passed over")
+    blob, notes, still, turned = json.loads(livefair("predict", fas_model, tmp_path, "--json").out)
+    assert blob["frames"] == 8 and blob["outcome"] in DECISIONS and notes["outcome"] == "unreadable"
+    assert still["outcome"] in DECISIONS and turned["score"] == pytest.approx(still["score"], abs=1e-6)
 
 
 def test_exit_status(livefair, fas_model, pictures):
@@ -194,6 +206,6 @@ def test_real_captures(liveness, real_data):
 @pytest.mark.parametrize("name", ["mtcnn", "yunet"])
 def test_a_tilted_second_face_counts_and_clutter_does_not(real_data, name):
     detector = shared_detector(name, *(real_data.glob("models/*yunet*.onnx") if name == "yunet" else ()))
-    assert detector.largest_and_count(read_image(real_data / "photos/two_faces.png"))[1] == 2
+    assert len(find_faces(detector, read_image(real_data / "photos/two_faces.png")).people()) == 2
     for file in ("live/live_a_009.jpg", "live/live_a_103.jpg", "attack/screen_a_099.jpg"):
-        assert detector.largest_and_count(read_image(real_data / "liveness/visagetrack" / file))[1] == 1
+        assert len(find_faces(detector, read_image(real_data / "liveness/visagetrack" / file)).people()) == 1
