@@ -21,6 +21,7 @@ from datamodules.limits import check_pixels
 # FFmpeg picks a format by content, and playlist formats would open other files and addresses.
 CONTAINERS = "avi,mov,matroska,mpegts,mpeg,flv,asf,ogg"
 BROADCAST = ("mpegts", "mpeg")  # these may start and end anywhere
+UNDECLARED = (*BROADCAST, "ogg", "asf")  # FFmpeg takes their length from what is there
 COMPLETE_SHARE = 0.98  # of the declared length; headers of whole files can be a frame or two out
 SLACK_SECONDS = 0.1
 
@@ -102,7 +103,7 @@ def _share_present(stream: VideoStream, packets: list[Packet], ends: dict[Stream
     if stream.frames:  # an edit list can leave out packets, but then the duration is shorter too
         return max(len(packets) / stream.frames, ends[stream] / (stream.duration or math.inf))
     # Matroska and FLV give their streams no duration, so one that is there is FFmpeg's guess from a bit rate.
-    guessed = name in (*BROADCAST, "ogg") or (name in ("matroska,webm", "flv") and stream.duration)
+    guessed = name in UNDECLARED or (name in ("matroska,webm", "flv") and stream.duration)
     if guessed or not container.duration:
         return 1
     # The duration is the longest stream's. The last frame may be shown for as long as any other.

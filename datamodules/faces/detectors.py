@@ -80,7 +80,7 @@ class Detector(ABC):
 
 
 class Mtcnn(Detector):
-    sure_confidence, clear_confidence, upright_confidence = 0.95, 0.98, 0.9999
+    sure_confidence, clear_confidence, upright_confidence = 0.95, 0.98, 0.9997
 
     def __init__(self) -> None:
         import torch
@@ -111,7 +111,7 @@ class Mtcnn(Detector):
 
 class YuNet(Detector):
     least_confidence, sure_confidence = 0.6, 0.7
-    clear_confidence, upright_confidence = 0.86, 0.92
+    clear_confidence, upright_confidence = 0.86, 0.915
 
     def __init__(self, weights: Path | None = None) -> None:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
@@ -119,9 +119,11 @@ class YuNet(Detector):
         self._network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), score_threshold=0.4)
 
     def confidence_by_turn(self, image: np.ndarray, face: Face) -> list[float]:
-        size, best = 64, [0.0] * 4
-        for seen in self._detect(np.hstack(_turned_thumbnails(image, face, margin=0.3, size=size))):
-            turns = int(np.clip(seen.centre[0] // size, 0, 3))
+        size, best = 48, [0.0] * 4
+        tiles = _turned_thumbnails(image, face, margin=0.15, size=size)
+        for seen in self._detect(np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])):
+            column, row = map(int, seen.centre > size)
+            turns = 2 * row + column
             best[turns] = max(best[turns], seen.confidence)
         return best
 

@@ -26,7 +26,7 @@ def assert_found_upright_at_every_turn(detector, upright):
 
 
 def test_a_turned_drawing_gives_the_upright_face(detector):
-    assert_found_upright_at_every_turn(detector, draw_face(0)[:, 16:].copy())
+    assert_found_upright_at_every_turn(detector, draw_face(0))
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_sampled_frames_equal_those_of_a_full_decode(tmp_path, name):
     assert sum(1 for _ in every_frame(path)) == 50
 
 
-@pytest.mark.parametrize("name", [name for name in ENCODINGS if not name.endswith((".mts", ".mpg"))])
+@pytest.mark.parametrize("name", [name for name in ENCODINGS if not name.endswith((".mts", ".mpg", ".wmv"))])
 def test_a_truncated_video_is_refused(tmp_path, name):
     path = write_clip(tmp_path, name)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.8)])
@@ -52,7 +52,7 @@ def test_a_playlist_in_disguise_does_not_open_other_files(tmp_path):
 
 @pytest.mark.parametrize("name", ENCODINGS)
 def test_a_video_reads_alike_under_any_name_and_from_memory(tmp_path, name):
-    path = write_clip(tmp_path, name, frames=12)
+    path = write_clip(tmp_path, name)
     expected = [frame.image for frame in sample_frames(path, 3)]
     for source in (path.read_bytes(), path.rename(tmp_path / "photo.jpg")):
         assert np.array_equal([frame.image for frame in read_frames(source, 3)], expected)
