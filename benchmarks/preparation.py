@@ -20,8 +20,9 @@ from datamodules.demo.writing import write_photo, write_video
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings, DetectorName
 from datamodules.faces.crops import crop_face
-from datamodules.faces.detectors import Face, shared_detector, yunet_weights
-from datamodules.faces.media import evenly_spaced
+from datamodules.faces.detectors import shared_detector, yunet_weights
+from datamodules.faces.face import Face
+from datamodules.faces.frames import evenly_spaced
 from datamodules.liveness_settings import DEFAULT_FRAMES, DEFAULT_MARGIN, DEFAULT_SIZE
 
 # kind: (title, file suffix)

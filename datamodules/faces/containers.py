@@ -15,7 +15,7 @@ from av.stream import Disposition, Stream
 from av.video.stream import VideoStream
 
 from datamodules.errors import DataError
-from datamodules.faces.signatures import Encoded
+from datamodules.faces.signatures import Encoded, first_bytes
 from datamodules.limits import check_pixels
 
 # FFmpeg picks a format by content, and playlist formats would open other files and addresses.
@@ -37,8 +37,10 @@ def opened_video(source: Encoded) -> Iterator[VideoStream]:
     """Its first picture stream. Whatever goes wrong while it is open becomes a `DataError`."""
     file = str(source.absolute()) if isinstance(source, Path) else io.BytesIO(source)
     options = {"format_whitelist": CONTAINERS}
+    # FFmpeg trusts a name such as a.jpg more than the first kilobytes of an MPEG program stream.
+    known = "mpeg" if first_bytes(source, 4) == b"\0\0\1\xba" else None
     try:
-        container = av.open(file, "r", container_options=options, metadata_errors="ignore")
+        container = av.open(file, "r", known, container_options=options, metadata_errors="ignore")
     except Exception as error:
         raise DataError("unreadable: not in a known image format or video format, or truncated") from error
     try:

@@ -80,7 +80,7 @@ class Detector(ABC):
 
 
 class Mtcnn(Detector):
-    sure_confidence, clear_confidence, upright_confidence = 0.95, 0.98, 0.9997
+    sure_confidence, clear_confidence, upright_confidence = 0.95, 0.98, 0.9999
 
     def __init__(self) -> None:
         import torch
@@ -99,8 +99,11 @@ class Mtcnn(Detector):
         return probabilities[:, 1].tolist()
 
     def _detect(self, image: np.ndarray) -> list[Face]:
+        import torch
+
         try:
-            boxes, confidences, landmarks = self._network.detect(image, landmarks=True)
+            with torch.inference_mode():  # saves bookkeeping on its many small operations
+                boxes, confidences, landmarks = self._network.detect(image, landmarks=True)
         except (RuntimeError, ValueError, IndexError):  # its stages fail on candidates that leave the image
             return []
         if boxes is None:

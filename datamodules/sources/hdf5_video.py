@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from datamodules.errors import DataError
-from datamodules.faces.media import Frame, evenly_spaced
+from datamodules.faces.frames import Frame, evenly_spaced
 from datamodules.limits import check_pixels
 
 

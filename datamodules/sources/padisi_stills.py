@@ -20,7 +20,7 @@ from filelock import FileLock
 
 from datamodules.atomic import write_json
 from datamodules.errors import DataError
-from datamodules.faces.media import Frame
+from datamodules.faces.frames import Frame
 from datamodules.limits import MAX_PICKLE_BYTES, MAX_RECORD_BYTES, MIB
 from datamodules.sources.pickles import NUMPY_ARRAYS, AllowList, AllowListUnpickler, load_pickle
 

@@ -14,7 +14,7 @@ from datamodules.errors import DataError
 from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import DetectorName
 from datamodules.faces.detectors import yunet_weights
-from datamodules.faces.media import evenly_spaced
+from datamodules.faces.frames import evenly_spaced
 from datamodules.liveness_settings import DEFAULT_FRAMES
 from datamodules.store import Store
 from lightning_app.checkpoints import Checkpoint, load_checkpoint, load_data, load_model

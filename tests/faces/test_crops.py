@@ -8,7 +8,8 @@ from datamodules import limits
 from datamodules.demo.faces import draw_face
 from datamodules.errors import DataError
 from datamodules.faces.crops import TEMPLATE, aligned_crop, box_crop, similarity_to_template
-from datamodules.faces.detectors import YUNET_VARIABLE, Face, yunet_weights
+from datamodules.faces.detectors import YUNET_VARIABLE, yunet_weights
+from datamodules.faces.face import Face
 from datamodules.faces.images import read_image
 from datamodules.faces.media import ImageFile, MediaFile
 
