@@ -17,9 +17,10 @@ from benchmarks.step_clock import timed_command
 from benchmarks.stores import smooth_noise, write_identities
 from benchmarks.training import RECIPES
 from datamodules.face_data import EVALUATION_BATCH_SIZE
-from lightning_app.checkpoints import load_checkpoint, load_model
-from lightning_app.hardware import default_accelerator, keep_freed_memory, native_precision
-from lightning_app.runs import Run
+from lightning_app.runs.trained import TrainedRun
+from lightning_app.training.hardware import native_precision
+from lightning_app.training.process import set_up_process
+from modules.gpus import default_accelerator
 
 IMAGES = {"cpu": (32, 160), "cuda": (1280, 12_800)}
 IMAGES_PER_IDENTITY = 4
@@ -57,8 +58,8 @@ def _bare(run: Path, count: int) -> float:
     device = default_accelerator()
     dtype = AUTOCAST.get(native_precision(device))
     torch.backends.cudnn.benchmark = True  # both as in `test`
-    keep_freed_memory()
-    model = load_model(load_checkpoint(Run(run).checkpoint)).to(device).eval()
+    set_up_process()
+    model = TrainedRun.find(run).model().to(device).eval()
     images = torch.from_numpy(np.stack(smooth_noise(count, model.hparams["image_size"]))).to(device)
     batches = images.split(EVALUATION_BATCH_SIZE)
     with torch.autocast(device, dtype, enabled=dtype is not None):

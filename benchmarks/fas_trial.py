@@ -19,7 +19,7 @@ from benchmarks.trial_attacks import EYE_BAND, TRAINING_SETS, WHOLE_FACE, trial_
 from datamodules.demo.writing import generate_once
 from datamodules.store import is_prepared
 from lightning_app import cli
-from lightning_app.runs import Run
+from lightning_app.runs.folder import Run
 
 IMAGE_SIZE = 128
 ALL_LOSSES, LS_ALONE = "all_losses", "ls_alone"
@@ -87,7 +87,7 @@ def run_cell(work: Path, variant: str, seed: int, steps: int) -> dict[str, float
         settings = RECIPE | VARIANTS[variant] | {f"trainer.{name}": n for name, n in schedule.items()}
         livefair("fit", **settings, **{"data.root": work / "data"}, seed_everything=seed, resume=run.folder)
         livefair("test", run.folder, **{"trainer.devices": 1})
-    return {name: figures["auc"] / 100 for name, figures in run.metrics["test_sets"].items()}
+    return {name: figures["auc"] / 100 for name, figures in run.results.test_sets.items()}
 
 
 def livefair(*words: object, **options: object) -> None:

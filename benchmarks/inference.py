@@ -72,15 +72,14 @@ def export_model(
     """Export "ldcformer", "realtime" or "pct" to `folder`, with the module for the baseline beside it."""
     import torch
 
-    from lightning_app.inference.exporting import write_network
-    from lightning_app.inference.quantisation import write_int8
-    from lightning_app.inference.torch_runtime import architecture
+    from lightning_app.export.exporting import write_network
+    from lightning_app.export.quantisation import write_int8
 
     torch.manual_seed(0)
     module = _pct() if name == "pct" else _ldcformer(VITS[name], pretrained)
     size = module.hparams["image_size"]
     crop = CropSettings("aligned", size) if name == "pct" else CropSettings("box", size, 0.2, detector)
-    shape = architecture(module.task, module.hparams)
+    shape = module.architecture(module.hparams)
     model = ModelFolder(folder, Description(module.task, crop, size, 8, shape, {"synthetic": True}, "", 0.5))
     folder.mkdir(parents=True)
     write_network(model, module.inference_network())
@@ -147,7 +146,7 @@ def _timed(
     network = Runtime(model, *choice) if choice else eager_network(folder)
     faces = drawn_faces(count, model.about.image_size)
     batches = np.split(faces, range(BATCH_SIZE, count, BATCH_SIZE))
-    scores = as_scores(model.about.task, np.concatenate([network(batch) for batch in batches]))
+    scores = as_scores(np.concatenate([network(batch) for batch in batches]))
     rate = count / seconds(lambda: [network(batch) for batch in batches], warmups=0)
     return rate, scores if scores.ndim == 1 else scores @ scores.T
 

@@ -17,8 +17,9 @@ import yaml
 from torch import Tensor
 
 from lightning_app import cli
-from lightning_app.checkpoints import load_checkpoint, load_data, load_model
-from lightning_app.runs import Run
+from lightning_app.runs.checkpoints import load_checkpoint
+from lightning_app.runs.folder import Run
+from lightning_app.runs.trained import TrainedRun
 from modules.networks import pct_probes
 
 NAME = "london"
@@ -95,11 +96,11 @@ def report_stages(model: Any, images: Tensor) -> None:
 @torch.no_grad()
 def report(run: Run) -> None:
     checkpoint = load_checkpoint(run.checkpoint)
-    model: Any = load_model(checkpoint)
-    data: Any = load_data(checkpoint)
+    model: Any = TrainedRun(checkpoint, None).model()
+    data: Any = TrainedRun(checkpoint, None).data()
     (held_out,) = data.test_sets
     images = held_out[range(len(held_out))].images
-    auc = run.metrics["test_sets"][NAME]["auc"]
+    auc = run.results.test_sets[NAME]["auc"]
     people = held_out.faces["subject"].nunique()
     print(f"trained on {len(model.centres)} people; tested on {len(images)} images of {people} others")
     print(f"all-pairs AUC: {auc:.2f} (target {TARGET_AUC:.0f}: {'met' if auc >= TARGET_AUC else 'missed'})")

@@ -88,7 +88,7 @@ def _baseline(folder: Path, source: Path) -> tuple[float, np.ndarray]:
     def run() -> list[float]:
         images = (cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image in _decoded(source))
         crops = (crop_face(image, faces[0], crop) for image in images if (faces := detector.detect(image)))
-        return [as_scores("liveness", network(face[None]))[0] for face in crops]
+        return [as_scores(network(face[None]))[0] for face in crops]
 
     return _timed(run)
 

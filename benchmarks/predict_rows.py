@@ -13,7 +13,8 @@ FRAMES = (4, 32)
 
 
 def results(scratch: Path, tiny: bool) -> Iterator[Result]:
-    from lightning_app.hardware import default_accelerator, native_precision
+    from lightning_app.training.hardware import native_precision
+    from modules.gpus import default_accelerator
 
     has_16_bits = native_precision(default_accelerator()) != "32-true"
     export = partial(export_model, int8=False, pretrained=False)

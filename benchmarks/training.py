@@ -19,7 +19,8 @@ from benchmarks.measure import hardware, isolated
 from benchmarks.results import Report, Result, Target
 from benchmarks.step_clock import timed_command
 from benchmarks.stores import write_identities, write_ocim
-from lightning_app.hardware import default_accelerator, native_precision
+from lightning_app.training.hardware import native_precision
+from modules.gpus import default_accelerator
 
 FP32 = "32-true"
 IDENTITIES, DEV_IDENTITIES = 28_000, 2

@@ -41,6 +41,13 @@ class EvaluationSet(ABC):
     def score_table(self, outputs: np.ndarray) -> pd.DataFrame:
         """The score file's rows, from the model's output for each position."""
 
+    @abstractmethod
+    def described(self, wrong: np.ndarray | None) -> pd.DataFrame:
+        """Images to plot: each one's position, kind, source, and whether it was decided `wrong`ly.
+
+        The argument has a flag for each row of the score table, if that is at hand.
+        """
+
 
 class EvaluationBatches:
     """One rank's share of a set's batches.

@@ -16,11 +16,17 @@ from datamodules.evaluation_sets import EvaluationBatches, EvaluationSet
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.sources.catalogue import Task
 from datamodules.store import Store
-from datamodules.training_set import TrainingBatches, TrainingSet
+from datamodules.training_set import Augment, TrainingBatches, TrainingSet
 
 EVALUATION_BATCH_SIZE = 32
 MAX_AUTOMATIC_WORKERS = 6
 WORKER_GRACE_SECONDS = 120
+
+
+def augmentation(transforms: list[dict[str, Any]]) -> Augment:
+    from datamodules.augmentation import Augmentation  # slow to import, and only `fit` needs it
+
+    return Augmentation(transforms)
 
 
 class FaceDataModule(LightningDataModule, ABC):
@@ -28,6 +34,7 @@ class FaceDataModule(LightningDataModule, ABC):
 
     task: ClassVar[Task]
     seed = 0  # the run's; set by the command line before the data is used
+    resumed_at = (0, 0)  # the epoch, and how many of its batches each rank had trained on
 
     def __init__(self, root: str, batch_size: int, image_size: int, num_workers: int | None) -> None:
         super().__init__()
@@ -77,6 +84,11 @@ class FaceDataModule(LightningDataModule, ABC):
         return "pairs"
 
     @property
+    def frames_per_video(self) -> int:
+        """How many `prepare` kept of each training video. 0 if that is not known, or plays no part."""
+        return 0
+
+    @property
     def names_test_sets(self) -> bool:
         """False for a run that is meant for shipping, and holds nothing back for testing."""
         return True
@@ -103,7 +115,7 @@ class FaceDataModule(LightningDataModule, ABC):
     def train_dataloader(self) -> DataLoader:
         trainer = self._trainer
         batches = TrainingBatches(
-            self.batches_per_epoch(), self.batch_size, trainer.global_rank, trainer.world_size, self.position
+            self.batches_per_epoch(), self.batch_size, trainer.global_rank, trainer.world_size, self._position
         )
         return self._loader(self.training_set, batches, persistent=True)
 
@@ -119,10 +131,9 @@ class FaceDataModule(LightningDataModule, ABC):
         assert self.trainer is not None, "loaders are built by a Trainer"
         return self.trainer
 
-    def position(self) -> tuple[int, int]:
-        """The current epoch, and how many of its batches each rank has trained on."""
-        batches: Any = self._trainer.fit_loop.epoch_loop.batch_progress.current
-        return self._trainer.current_epoch, batches.processed
+    def _position(self) -> tuple[int, int]:
+        """Where the epoch that is about to be loaded begins."""
+        return max((self._trainer.current_epoch, 0), self.resumed_at)
 
     def _evaluation_loader(self, scored: EvaluationSet) -> DataLoader:
         trainer = self._trainer

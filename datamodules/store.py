@@ -66,6 +66,14 @@ class Store:
             ):
                 raise _damaged(folder / name)
 
+    def require_crop(self, crop: CropSettings) -> None:
+        """Refuse faces that are cut otherwise than a model's."""
+        if not self.crop.frames_like(crop):
+            raise DataError(
+                f"{self.folder} is cropped as {self.crop}, and the model needs {crop}. Prepare it with "
+                f"--detector {crop.detector} --margin {crop.margin:g} --size {crop.size}."
+            )
+
     def manifest(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """One row per sample, indexed from 0, with or without a face.
 

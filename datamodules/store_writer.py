@@ -7,6 +7,7 @@ files themselves say what is done. `settings.json` is written last; without it t
 import json
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from types import TracebackType
@@ -16,13 +17,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from datamodules.atomic import atomic_path, write_json
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.extraction import NO_FACE_PROBLEM, Extracted
 from datamodules.limits import MIB, check_format_version
+from datamodules.locks import locked
 from datamodules.sources.records import TEXT_COLUMNS, Record
 from datamodules.store import (
     FORMAT_VERSION,
@@ -34,7 +35,6 @@ from datamodules.store import (
 )
 
 UNFINISHED_FILE = "unfinished.json"
-LOCK_FILE = ".lock"
 PART_BYTES = 64 * MIB
 PART_SECONDS = 10.0
 SHARD_BYTES = 2048 * MIB
@@ -70,37 +70,28 @@ class StoreWriter:
             "synthetic": synthetic,
             "aligned": aligned,  # image files were kept as they are
         }
-        self._lock = FileLock(folder / LOCK_FILE, timeout=0)
         self._rows: list[tuple[bytes, bool, int, int, int]] = []
         self._buffered_bytes = 0
         self._saved_at = time.monotonic()
 
     def __enter__(self) -> Self:
         self._check_folder_is_ours()
-        self._folder.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise DataError(f"Another `prepare` is writing {self._folder}. Let it finish first.") from None
-        try:
+        with ExitStack() as held:
+            held.enter_context(locked(self._folder, "prepare"))
             self._check_folder_is_ours()  # again, now that nobody else can claim it
             for leftover in self._folder.glob(".*.tmp"):
                 leftover.unlink()
             for part in set(self._folder.glob("part-*.arrow")) - set(self._parts()):
                 part.unlink()  # already in a shard
             write_json(self._folder / UNFINISHED_FILE, self._settings)
-        except BaseException:
-            self._lock.release()
-            raise
+            self._held = held.pop_all()
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        try:
+        with self._held:
             self._save_part()
-        finally:
-            self._lock.release()
 
     def saved_keys(self) -> np.ndarray:
         return np.unique(self._crop_index(self._shards() + self._parts())["key"].to_numpy())

@@ -4,7 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from datamodules.batches import IdentityBatch, LivenessBatch
+
+Augment = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 class Draws(NamedTuple):

@@ -1,1 +1,1 @@
-"""What a user runs: the command line, callbacks, reports and packaged configs."""
+"""What a user runs. tests/test_architecture.py gives the order in which its rooms import each other."""

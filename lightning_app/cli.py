@@ -4,10 +4,11 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
-from datamodules.errors import DataError
-from lightning_app.errors import CommandError, Preempted
-from modules.errors import ModelError, ScoreError
+from lightning_app.errors import exit_status
+from lightning_app.runs.classes import load_plugins
+from lightning_app.training.process import set_up_process
 
 COMMANDS = {
     "demo": "generate synthetic data, then prepare, fit and test both models",
@@ -25,7 +26,7 @@ COMMANDS = {
     "verify": "decide whether two faces are the same person",
     "doctor": "check torch, the GPUs, data and weights",
 }
-INTERRUPTED, TERMINATED = 130, 143  # as a shell reports SIGINT and SIGTERM
+TRAINING_COMMANDS = ("demo", "fit", "test", "ablate")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,20 +35,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="livefair",
         description="Train, evaluate and ship face anti-spoofing and fair face recognition models.",
-        epilog="Run `livefair COMMAND --help` for a command's options.",
+        epilog="Run `livefair COMMAND --help` for a command's options. "
+        "Any command takes --plugin FILE.py, which imports your own classes.",
     )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary, add_help=False)
     command = parser.parse_args(argv[:1] or ["--help"]).command
-    try:
-        return import_module(f"lightning_app.commands.{command}").main(argv[1:]) or 0
-    except Preempted as stop:
-        print(stop, file=sys.stderr)
-        return TERMINATED
-    except (CommandError, DataError, ModelError, ScoreError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return INTERRUPTED
+    shared = argparse.ArgumentParser(f"livefair {command}", add_help=False, allow_abbrev=False)
+    shared.add_argument("--plugin", type=Path, action="append", default=[], metavar="FILE.py")
+    options, arguments = shared.parse_known_args(argv[1:])
+    if command in TRAINING_COMMANDS:
+        set_up_process()
+
+    def run() -> int | None:
+        load_plugins(options.plugin)
+        return import_module(f"lightning_app.commands.{command}").main(arguments)
+
+    return exit_status(run)

@@ -93,9 +93,14 @@ class FaceModel(LightningModule):
         return copy.deepcopy(self.network).eval().requires_grad_(False)
 
     @classmethod
+    def initial_weights_off(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes to `arguments` with which the constructor reads and downloads nothing."""
+        return {name: value for name, value in cls.without_initial_weights.items() if name in arguments}
+
+    @classmethod
     def architecture(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """From a model's arguments, ones that build its `inference_network` again. None names a file."""
-        kept = {**arguments, **cls.without_initial_weights}
+        kept = {**arguments, **cls.initial_weights_off(arguments)}
         for name, value in kept.items():
             if isinstance(value, dict):
                 kept[name] = {key: one for key, one in value.items() if key not in TIMM_FILE_ARGUMENTS}

@@ -2,8 +2,10 @@
 
 import ast
 import json
+import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -17,6 +19,10 @@ MAY_IMPORT = {
     "losses": ("losses",),
     "datamodules": ("datamodules",),
 }
+# Each room of lightning_app may import those before it, and nothing imports the last two.
+ROOMS = ("errors", "tasks", "runs", "inference", "reports", "tracking", "training", "export")
+ROOMS += ("explanations", "studies", "commands", "cli")
+PRIVATE_TO_LIGHTNING = ("fit_loop", "_batches_that_stepped", "launcher", "_checkpoint_connector")
 OURS = (*PACKAGES, "benchmarks", "tests", "cli")
 LIGHTNING = ("lightning", "pytorch_lightning", "lightning_fabric")
 SOURCES = {
@@ -94,6 +100,33 @@ def test_imports_run_one_way(package):
         for name in imports_of(module)
         if within(name, OURS) and not within(name, MAY_IMPORT[package])
     ]
+
+
+def test_rooms_import_one_way():
+    rooms = {module: module.split(".")[1] for module in SOURCES if within(module, ["lightning_app"])}
+    assert set(rooms.values()) == {*ROOMS, "__init__", "__main__"}
+    for module, room in rooms.items():
+        if room in ROOMS:
+            allowed = {room, *ROOMS[: ROOMS.index(room)]} - ({"commands"} - {room})
+            used = {name.split(".")[1] for name in imports_of(module) if within(name, ["lightning_app"])}
+            assert used <= allowed, module
+
+
+def test_no_modules_import_each_other():
+    """Except for type annotations."""
+    graph = {}
+    for module, path in SOURCES.items():
+        source = re.sub(r"\nif TYPE_CHECKING:\n(    .*\n|\n)+", "\n", path.read_text())
+        graph[module] = {
+            other for name in imported(source, module) for other in (name, name.rpartition(".")[0])
+        }
+    assert len(list(TopologicalSorter(graph).static_order())) > len(SOURCES)
+
+
+def test_one_file_touches_lightnings_private_state():
+    pattern = re.compile(rf"\.({'|'.join(PRIVATE_TO_LIGHTNING)})\b|\"launcher\"")
+    touching = [module for module, path in SOURCES.items() if pattern.search(path.read_text())]
+    assert touching == ["lightning_app.training.internals"]
 
 
 @pytest.mark.parametrize(

@@ -21,4 +21,6 @@ class CropSettings:
 
     def frames_like(self, other: "CropSettings") -> bool:
         """Whether both frame a face alike. Aligned crops do, whatever the detector."""
-        return str(self) == str(other)
+        if self.kind == other.kind == "aligned":
+            return self.size == other.size
+        return self == other

@@ -1,37 +1,22 @@
-"""Training augmentation, seeded per sample."""
+"""The default augmentation for anti-spoofing."""
 
-import os
-import random
+from typing import Any
 
-import numpy as np
-
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it contacts PyPI
-
-import albumentations
 import cv2
 
-
-class Augmentation:
-    """Mild changes of pose and light. No blur, noise or compression: those are the cues of an attack."""
-
-    def __init__(self) -> None:
-        self._transform = albumentations.Compose(
-            [
-                albumentations.HorizontalFlip(p=0.5),
-                albumentations.Affine(
-                    scale=(0.9, 1.1),
-                    translate_percent=(-0.05, 0.05),
-                    rotate=(-10, 10),
-                    keep_ratio=True,
-                    border_mode=cv2.BORDER_REFLECT_101,
-                    p=0.5,
-                ),
-                albumentations.RandomBrightnessContrast(0.15, 0.15, p=0.5),
-                albumentations.RGBShift((-10, 10), (-10, 10), (-10, 10), p=0.5),
-            ]
-        )
-
-    def __call__(self, image: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-        # `Compose(seed=...)` would give every step the same stream, and every worker the same draws.
-        self._transform.set_random_state(generator, random.Random(int(generator.integers(1 << 62))))
-        return self._transform(image=image)["image"]
+_POSE = {
+    "scale": (0.9, 1.1),
+    "translate_percent": (-0.05, 0.05),
+    "rotate": (-10, 10),
+    "keep_ratio": True,
+    "border_mode": cv2.BORDER_REFLECT_101,
+}
+_LIGHT = {"brightness_limit": 0.15, "contrast_limit": 0.15}
+_TINT = {"r_shift_limit": 10, "g_shift_limit": 10, "b_shift_limit": 10}
+# Each applies to half of the images. No blur, noise or compression: those are the cues of an attack.
+MILD_CHANGES: list[dict[str, Any]] = [
+    {"class_path": "HorizontalFlip"},
+    {"class_path": "Affine", "init_args": _POSE},
+    {"class_path": "RandomBrightnessContrast", "init_args": _LIGHT},
+    {"class_path": "RGBShift", "init_args": _TINT},
+]

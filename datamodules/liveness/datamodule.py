@@ -1,11 +1,12 @@
 """The anti-spoofing DataModule."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
-from datamodules.face_data import FaceDataModule
+from datamodules.face_data import FaceDataModule, augmentation
+from datamodules.liveness.augmentation import MILD_CHANGES
 from datamodules.liveness.pair_sampler import LivenessPairs
 from datamodules.liveness.scored_set import LivenessSet
 from datamodules.protocols.named import DEFAULT_PROTOCOL, named_protocol
@@ -30,6 +31,7 @@ class LivenessDataModule(FaceDataModule):
         select_on: `target` picks the checkpoint and threshold on the test set, as published figures do.
         score_by: `frame` scores each frame on its own instead of averaging a video's.
         num_workers: Loader processes per device; by default none on a CPU and up to 6 per GPU.
+        transforms: albumentations transforms, each a `class_path` with `init_args`, in place of the default.
     """
 
     task = "liveness"
@@ -47,6 +49,7 @@ class LivenessDataModule(FaceDataModule):
         select_on: Literal["dev", "target"] = "dev",
         score_by: Literal["video", "frame"] = "video",
         num_workers: int | None = None,
+        transforms: list[dict[str, Any]] | None = None,
     ) -> None:
         super().__init__(root, batch_size, image_size, num_workers)
         if batch_size < 2 or batch_size % 2:
@@ -62,6 +65,7 @@ class LivenessDataModule(FaceDataModule):
         )
         self._other_tests = test if train is None else None
         self._augment, self._select_on, self._score_by = augment, select_on, score_by
+        self._transforms = MILD_CHANGES if transforms is None else transforms
 
     @property
     def protocol_name(self) -> str:
@@ -78,6 +82,10 @@ class LivenessDataModule(FaceDataModule):
         return f"{self._score_by}s"
 
     @property
+    def frames_per_video(self) -> int:
+        return max(store.settings["frames"] for store in self.training_stores)
+
+    @property
     def names_test_sets(self) -> bool:
         return bool(self._test_pools)
 
@@ -87,9 +95,7 @@ class LivenessDataModule(FaceDataModule):
 
     @cached_property
     def training_set(self) -> LivenessPairs:
-        from datamodules.liveness.augmentation import Augmentation  # slow to import, and only `fit` needs it
-
-        augment = Augmentation() if self._augment else None
+        augment = augmentation(self._transforms) if self._augment else None
         return LivenessPairs(self._training_pools[0], self.image_size, self.seed, augment)
 
     @cached_property

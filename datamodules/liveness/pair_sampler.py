@@ -1,7 +1,7 @@
 """The five-class sampler: same-domain (live, attack) pairs that rotate through domains and families."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ import torch
 from datamodules.batches import NOISE_SIDE, LivenessBatch
 from datamodules.protocols.selection import Pool
 from datamodules.sources.records import LIVE
-from datamodules.training_set import Draws, TrainingSet
+from datamodules.training_set import Augment, Draws, TrainingSet
 
 LIVE_FAMILY = 0
 
@@ -22,7 +22,7 @@ class LivenessPairs(TrainingSet):
         pools: Sequence[Pool],
         image_size: int,
         seed: int,
-        augment: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None,
+        augment: Augment | None,
     ) -> None:
         usable = [rows[rows["crops"] > 0] for _, rows in pools]
         self.families = sorted(

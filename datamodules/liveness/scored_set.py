@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.protocols.selection import Pool
 from datamodules.sources.records import LIVE
@@ -40,6 +41,18 @@ class LivenessSet(EvaluationSet):
             table = table.loc[table.index.repeat(frames)].reset_index(drop=True)
             return table.assign(frame=np.concatenate(self.samples["frames"].tolist()), score=outputs)
         return table.assign(score=np.add.reduceat(outputs, np.cumsum(frames) - frames) / frames)
+
+    def described(self, wrong: np.ndarray | None) -> pd.DataFrame:
+        """Each sample's first frame."""
+        samples, frames = self.samples, self.samples["crops"].to_numpy()
+        position = frames.cumsum() - frames
+        if wrong is not None and len(wrong) != (len(self) if self._by_frame else len(samples)):
+            raise DataError(f"{self.name} has changed since it was tested. Run `livefair test` again.")
+        if wrong is not None and self._by_frame:
+            wrong = wrong[position]
+        kind = samples["attack"].where(samples["attack"] != "", samples["label"])
+        rows = pd.DataFrame({"position": position, "kind": kind, "source": samples["dataset"]})
+        return rows.assign(wrong=False if wrong is None else wrong)
 
 
 def _crop_numbers(rows: pd.DataFrame) -> np.ndarray:

@@ -26,18 +26,21 @@ def _cross_domain() -> Iterator[PublishedProtocol]:
 
 
 def _oulu() -> Iterator[PublishedProtocol]:
-    def protocol(name: str, *unseen: tuple[str, str, str]) -> PublishedProtocol:
+    def protocol(name: str, *unseen: tuple[str, str, str], family: str | None = None) -> PublishedProtocol:
         """Each of `unseen` is a column, its one-digit values in train and dev, and those in test."""
         train = Selection("oulu_npu", TRAIN, {column: list(values) for column, values, _ in unseen})
         test = Selection("oulu_npu", TEST, {column: list(values) for column, _, values in unseen})
-        return PublishedProtocol(name, [train], test, official_dev_only=True)
+        return PublishedProtocol(name, [train], test, official_dev_only=True, family=family)
 
     session, instrument = ("session", "12", "3"), ("access", "124", "135")
     phones = {fold: ("phone", "123456".replace(fold, ""), fold) for fold in "123456"}
     yield protocol("OULU-1", session)
     yield protocol("OULU-2", instrument)
-    yield from (protocol(f"OULU-3-{fold}", phone) for fold, phone in phones.items())
-    yield from (protocol(f"OULU-4-{fold}", phone, session, instrument) for fold, phone in phones.items())
+    yield from (protocol(f"OULU-3-{fold}", phone, family="OULU-3") for fold, phone in phones.items())
+    yield from (
+        protocol(f"OULU-4-{fold}", phone, session, instrument, family="OULU-4")
+        for fold, phone in phones.items()
+    )
 
 
 def _siw() -> Iterator[PublishedProtocol]:
@@ -45,12 +48,11 @@ def _siw() -> Iterator[PublishedProtocol]:
     for medium in "1234":
         train = Selection("siw", TRAIN, attacks={"attack": ["replay"], "medium": set("1234") - {medium}})
         test = Selection("siw", TEST, attacks={"attack": ["replay"], "medium": [medium]})
-        yield PublishedProtocol(f"SiW-2-{medium}", [train], test)
+        yield PublishedProtocol(f"SiW-2-{medium}", [train], test, family="SiW-2")
     for fold, seen, unseen in [(1, "print", "replay"), (2, "replay", "print")]:
         train = Selection("siw", TRAIN, attacks={"attack": [seen]})
-        yield PublishedProtocol(
-            f"SiW-3-{fold}", [train], Selection("siw", TEST, attacks={"attack": [unseen]})
-        )
+        test = Selection("siw", TEST, attacks={"attack": [unseen]})
+        yield PublishedProtocol(f"SiW-3-{fold}", [train], test, family="SiW-3")
 
 
 def _unseen_masks() -> Iterator[PublishedProtocol]:
@@ -91,6 +93,11 @@ PROTOCOLS = {
     for family in (_cross_domain, _oulu, _siw, _unseen_masks, _partial_attacks)
     for protocol in family()
 }
+
+
+def family_of(name: str) -> str:
+    """OULU-3 for its fold OULU-3-1. A protocol that is no fold is its own family."""
+    return getattr(PROTOCOLS.get(name), "family", None) or name
 
 
 def named_protocol(name: str) -> PublishedProtocol:

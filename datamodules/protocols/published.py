@@ -17,9 +17,8 @@ class PublishedProtocol(Protocol):
     name: str
     train: Sequence[Selection]
     test: Selection
-    official_dev_only: bool = (
-        False  # the protocol defines its dev set, so held-out subjects are no substitute
-    )
+    official_dev_only: bool = False  # it defines its dev set, so held-out subjects are no substitute
+    family: str | None = None  # the protocol that this is a fold of
 
     @property
     def datasets(self) -> list[str]:

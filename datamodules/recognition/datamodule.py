@@ -1,12 +1,13 @@
 """The DataModule for face recognition."""
 
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
-from datamodules.face_data import FaceDataModule
+from datamodules.face_data import FaceDataModule, augmentation
 from datamodules.recognition.pairs import dev_pairs
 from datamodules.recognition.splits import held_out_for_test, read_faces, training_and_dev
 from datamodules.recognition.training_faces import TrainingFaces
@@ -37,6 +38,7 @@ class RecognitionDataModule(FaceDataModule):
         pairs_per_group: int | None = 6000,
         folds: int = 10,
         split_seed: int = 0,
+        transforms: list[dict[str, Any]] | None = None,
     ) -> None:
         """
         Args:
@@ -53,6 +55,7 @@ class RecognitionDataModule(FaceDataModule):
             pairs_per_group: The most test pairs per group, for data that ships none. null takes every pair.
             folds: Identity-disjoint folds of those pairs.
             split_seed: Seeds the held-out identities and the pairs. The run's seed changes neither.
+            transforms: From albumentations, each a `class_path` with `init_args`, instead of the mirror.
         """
         super().__init__(root, batch_size, image_size, num_workers)
         self.train = _names(train)
@@ -60,7 +63,7 @@ class RecognitionDataModule(FaceDataModule):
         self.images_per_step = images_per_step
         self.test_fraction, self.dev_fraction = test_fraction, dev_fraction
         self.max_dev_identities = max_dev_identities
-        self.split_seed = split_seed
+        self.split_seed, self._transforms = split_seed, transforms
         self.pairing = Pairing(pairs_per_group, folds, split_seed)
         for name, is_valid, rule in [
             ("train", self.train, "name a prepared dataset"),
@@ -91,7 +94,8 @@ class RecognitionDataModule(FaceDataModule):
 
     @cached_property
     def training_set(self) -> TrainingFaces:
-        return TrainingFaces(self.training_stores, self._training_faces, self.image_size, self.seed)
+        augment = None if self._transforms is None else augmentation(self._transforms)
+        return TrainingFaces(self.training_stores, self._training_faces, self.image_size, self.seed, augment)
 
     @cached_property
     def dev_set(self) -> VerificationSet:

@@ -9,7 +9,7 @@ import pandas as pd
 from datamodules.errors import DataError
 from datamodules.store import Store
 
-NO_FACE = -1
+NO_CROP = -1
 UNKNOWN_GROUP = "unknown"
 # These name people by Freebase id, so one name is one person across all of them.
 SHARED_NAMES = frozenset({"bupt_balancedface", "bupt_globalface", "rfw"})
@@ -19,7 +19,7 @@ DEV_IMAGES_PER_IDENTITY = 10
 def read_faces(stores: Sequence[Store]) -> pd.DataFrame:
     """One row per image, in the stores' order.
 
-    Columns: store (its place in `stores`), row (in that store's manifest), crop (its number, or NO_FACE),
+    Columns: store (its place in `stores`), row (in that store's manifest), crop (its number, or NO_CROP),
     subject, group, and identity (the subject, with its store's name where two stores could mean two people).
     """
     tables = []
@@ -30,7 +30,7 @@ def read_faces(stores: Sequence[Store]) -> pd.DataFrame:
             manifest[["subject", "group"]].assign(
                 store=number,
                 row=manifest.index,
-                crop=manifest["first_crop"].where(manifest["crops"] > 0, NO_FACE),
+                crop=manifest["first_crop"].where(manifest["crops"] > 0, NO_CROP),
                 identity=prefix + manifest["subject"],
             )
         )
@@ -41,7 +41,7 @@ def read_faces(stores: Sequence[Store]) -> pd.DataFrame:
 
 
 def with_face(faces: pd.DataFrame) -> pd.DataFrame:
-    return faces[faces["crop"] != NO_FACE]
+    return faces[faces["crop"] != NO_CROP]
 
 
 def shuffled_identities(faces: pd.DataFrame, seed: int, purpose: str) -> pd.DataFrame:

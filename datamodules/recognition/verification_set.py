@@ -9,7 +9,7 @@ import pandas as pd
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.recognition.pairs import all_pairs, folded_pairs
-from datamodules.recognition.splits import NO_FACE, read_faces, with_face
+from datamodules.recognition.splits import NO_CROP, read_faces, with_face
 from datamodules.store import Store
 
 PAIRS_PER_CHUNK = 512  # both sides' embeddings then stay in the processor's cache
@@ -58,7 +58,7 @@ class VerificationSet(EvaluationSet):
         crops = [(stores[n], rows["crop"].to_numpy()) for n, rows in self.faces.groupby("store")]
         super().__init__(name, crops, image_size)
 
-        for number, rows in faces[faces["crop"] == NO_FACE].groupby("store"):
+        for number, rows in faces[faces["crop"] == NO_CROP].groupby("store"):
             manifest = stores[number].manifest(["sample", "label", "problem"])
             self.unscored += manifest.loc[rows["row"]].assign(group=rows["group"].array).to_dict("records")
         if len(lost):
@@ -71,7 +71,7 @@ class VerificationSet(EvaluationSet):
     @property
     def detection(self) -> pd.DataFrame:
         """Attempts are the official genuine pairs, or else all that the images could have made."""
-        images = self._images[["group", "identity"]].assign(undetected=self._images["crop"] == NO_FACE)
+        images = self._images[["group", "identity"]].assign(undetected=self._images["crop"] == NO_CROP)
         people = images.groupby(["group", "identity"])["undetected"].agg(samples="size", undetected="sum")
         counts = people.groupby("group").sum()
         if self._official is None:
@@ -98,6 +98,11 @@ class VerificationSet(EvaluationSet):
             table["fold"] = self._pairs["fold"]
         table = table.assign(**self._both_sides("subject", self.faces["identity"]))
         return table.assign(**self._both_sides("sample", self.faces["sample"]))
+
+    def described(self, wrong: np.ndarray | None) -> pd.DataFrame:
+        """Errors belong to pairs, so no image is marked."""
+        kind = self.faces["group"].astype(str).replace("", "no group")
+        return pd.DataFrame({"position": range(len(self)), "kind": kind, "source": self.name, "wrong": False})
 
     def _both_sides(self, column: str, values: pd.Series) -> dict[str, object]:
         if (values == "").all():

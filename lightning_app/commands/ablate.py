@@ -5,10 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lightning_app.config_files import PACKAGED
+from lightning_app.commands.options import add_run_options, command_parser
 from lightning_app.errors import CommandError
-from lightning_app.runs import DEFAULT_RUNS
-from lightning_app.terminal import print_json, say
+from lightning_app.reports.terminal import print_json, say
+from lightning_app.runs.config_files import PACKAGED, as_options, layers_of
 
 if TYPE_CHECKING:
     from lightning_app.studies.plan import Plan
@@ -25,17 +25,20 @@ def main(argv: list[str]) -> int:
     options, overrides = _parser().parse_known_args(argv)
     if min(options.devices_per_cell, options.cells_per_device) < 1:
         raise CommandError("--devices_per_cell and --cells_per_device must be 1 or more.")
-    overrides += [f"--data.root={options.root}"] if options.root else []
-    overrides += ["--as_published"] * options.as_published
+    if options.root:
+        overrides.append(f"--data.root={options.root}")
+    if options.as_published:
+        overrides.append("--as_published")
 
     from lightning_app.studies.definition import read_study
 
     study = read_study(options.study).narrowed(options.variants, options.protocols, options.seeds)
-    folder = options.out or options.runs / (study.name + "_as_published" * options.as_published)
+    name = f"{study.name}_as_published" if options.as_published else study.name
+    folder = options.out or options.runs / name
 
     from lightning_app.studies.plan import plan_study
 
-    plan = plan_study(study, overrides, folder.resolve(), options.devices_per_cell)
+    plan = plan_study(study, layers_of(overrides), folder.resolve(), options.devices_per_cell)
     if options.dry_run:
         _show_plan(plan, options.json)
         return 0
@@ -44,7 +47,6 @@ def main(argv: list[str]) -> int:
 
 def _show_plan(plan: "Plan", as_json: bool) -> None:
     from lightning_app.reports.tables import Table, print_tables
-    from lightning_app.studies.cells import options
     from lightning_app.studies.folder import agreed_facts
 
     agreed_facts(plan)
@@ -54,7 +56,7 @@ def _show_plan(plan: "Plan", as_json: bool) -> None:
     if as_json:
         print_json({"study": plan.study.name, "folder": str(plan.folder), "cells": cells})
     else:
-        rows = [[cell["name"], cell["state"], " ".join(options(cell["settings"]))] for cell in cells]
+        rows = [[cell["name"], cell["state"], " ".join(as_options(cell["settings"]))] for cell in cells]
         title = f"{plan.study.title}: {len(cells)} cells in {plan.folder}"
         print_tables([Table(title, ["Cell", "State", "Its own settings"], rows)])
     for problem in dict.fromkeys(plan.problems.values()):
@@ -68,7 +70,7 @@ def _run(plan: "Plan", options: argparse.Namespace) -> int:
     from lightning_app.studies.rows import study_rows
     from lightning_app.studies.scheduler import device_slots, run_cells
     from lightning_app.studies.tables import run_table, study_tables
-    from lightning_app.tracking import log_study
+    from lightning_app.tracking.wandb_runs import log_study
 
     without_data = [cell for cell in plan.cells if plan.state(cell) == "failed"]
     if len(without_data) == len(plan.cells):
@@ -125,12 +127,11 @@ def _parser() -> argparse.ArgumentParser:
     names = sorted(
         (path.stem for path in (PACKAGED / "studies").glob("*.yaml")), key=lambda n: (n[:3], len(n), n)
     )
-    parser = argparse.ArgumentParser(
-        prog="livefair ablate",
-        description="Train and test every cell of a study, one per GPU, and print its table.",
+    parser = command_parser(
+        "ablate",
+        "Train and test every cell of a study, one per GPU, and print its table.",
+        json="the cells and results",
         epilog=OTHER_OPTIONS + "\n".join(f"  {name}" for name in names),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add("study", metavar="STUDY", help="a packaged study, or a YAML file")
@@ -145,8 +146,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="select on the test set and score frames, as the paper did",
     )
-    add("--runs", type=Path, default=DEFAULT_RUNS, help="where the study's folder goes (default: runs)")
+    add_run_options(parser)
     add("--out", type=Path, help="the study's folder (default: its name, in --runs)")
     add("--dry_run", action="store_true", help="check the settings and the data, and list the cells")
-    add("--json", action="store_true", help="print the cells and results as JSON")
     return parser

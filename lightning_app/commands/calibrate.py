@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from lightning_app.inference.options import add_runtime_options
-from lightning_app.terminal import print_json
+from lightning_app.commands.options import add_runtime_options, command_parser
+from lightning_app.reports.terminal import print_json
 
 RATES = {
     "apcer": "attacks accepted, of the worst attack type",
@@ -16,8 +16,8 @@ RATES = {
 
 def main(argv: list[str]) -> None:
     options = _parser().parse_args(argv)
-    from lightning_app.inference.calibration import calibrate
-    from lightning_app.inference.model_card import error_tables
+    from lightning_app.export.calibration import calibrate
+    from lightning_app.export.model_card import error_tables
     from lightning_app.inference.model_folder import open_model
     from lightning_app.reports.tables import print_tables
 
@@ -41,18 +41,17 @@ def main(argv: list[str]) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair calibrate",
-        description="Set a model's threshold so that an error rate on your data stays within a target.",
+    parser = command_parser(
+        "calibrate",
+        "Set a model's threshold so that an error rate on your data stays within a target.",
+        json="the threshold and its errors",
     )
-    parser.add_argument("model", type=Path, metavar="MODEL", help="an exported model; it is updated")
-    parser.add_argument(
-        "prepared", type=Path, metavar="PREPARED", help="a prepared dataset of people it was not trained on"
-    )
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="an exported model; it is updated")
+    add("prepared", type=Path, metavar="PREPARED", help="a prepared dataset of people it was not trained on")
     target = parser.add_mutually_exclusive_group(required=True)
     for rate, meaning in RATES.items():
         target.add_argument(f"--{rate}", type=float, metavar="PERCENT", help=meaning)
-    parser.add_argument("--worst_group", action="store_true", help="meet the target in every group")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    add("--worst_group", action="store_true", help="meet the target in every group")
     add_runtime_options(parser)
     return parser

@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
-from lightning_app.config_files import read_yaml
+from lightning_app.commands.options import add_run_options, command_parser
 from lightning_app.errors import CommandError
-from lightning_app.runs import DEFAULT_RUNS
-from lightning_app.terminal import print_json
-from lightning_app.tracking import WandbSettings, logged_in, quiet_wandb
+from lightning_app.reports.terminal import print_json
+from lightning_app.runs.config_files import read_yaml
+from lightning_app.runs.records import WandbSettings
+from lightning_app.tracking.wandb_runs import logged_in, quiet_wandb
 
 
 def main(argv: list[str]) -> None:
@@ -20,7 +21,7 @@ def main(argv: list[str]) -> None:
             "what it would hold with --dry_run. `livefair report` needs no account."
         )
     wandb = quiet_wandb()
-    from lightning_app.workspace import loss_workspace, publish, sections
+    from lightning_app.tracking.dashboard import loss_workspace, publish, sections
 
     if options.dry_run:
         layout = {
@@ -59,15 +60,15 @@ def _settings_of(study: str | None, runs: Path) -> WandbSettings:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair dashboard",
-        description="Build the W&B workspace that compares loss terms across variants, or update it.",
+    parser = command_parser(
+        "dashboard",
+        "Build the W&B workspace that compares loss terms across variants, or update it.",
+        json="the workspace's address",
     )
     add = parser.add_argument
     add("study", nargs="?", metavar="STUDY", help="a study's folder or a W&B group (default: all runs)")
     add("--project", "--wandb.project", help="the W&B project (default: the study's, or livefair)")
     add("--entity", "--wandb.entity", help="the W&B user or team (default: the study's, or yours)")
-    add("--runs", type=Path, default=DEFAULT_RUNS, help="where studies are (default: runs)")
+    add_run_options(parser)
     add("--dry_run", action="store_true", help="list the panels, without contacting W&B")
-    add("--json", action="store_true", help="print the workspace's address as JSON")
     return parser

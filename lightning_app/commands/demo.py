@@ -10,8 +10,9 @@ from pathlib import Path
 
 from datamodules.atomic import write_text
 from datamodules.sources.catalogue import SOURCES
+from lightning_app.commands.options import command_parser
 from lightning_app.errors import CommandError
-from lightning_app.terminal import say
+from lightning_app.reports.terminal import say
 
 CONFIGS = {"liveness": "fas_demo.yaml", "recognition": "fr_demo.yaml"}
 LIVENESS_CROPS = ("--frames", 2, "--size", 96)
@@ -44,9 +45,9 @@ def main(argv: list[str]) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair demo",
-        description="Generate synthetic faces and attacks, then prepare, fit, test, export and report a "
+    parser = command_parser(
+        "demo",
+        "Generate synthetic faces and attacks, then prepare, fit, test, export and report a "
         "small model of each kind. Nothing is downloaded or uploaded. A second run keeps finished work.",
     )
     parser.add_argument("--out", type=Path, default=Path("demo"), help="where all of it goes (default: demo)")

@@ -1,32 +1,32 @@
 """`doctor`: will `fit` work on this machine?"""
 
-import argparse
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from datamodules.errors import DataError
-from lightning_app.config_files import config_layers
+from lightning_app.commands.options import command_parser
 from lightning_app.errors import CommandError
-from lightning_app.terminal import print_json
+from lightning_app.reports.terminal import print_json
+from lightning_app.runs.config_files import config_layers
+from modules.errors import ModelError
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 Finding = tuple[str, str]
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="livefair doctor", description="Check torch against the GPUs, the prepared data and the weights."
+    parser = command_parser(
+        "doctor", "Check torch against the GPUs, the prepared data and the weights.", json="the findings"
     )
     parser.add_argument("--root", type=Path, default=Path("data"), help="prepared datasets (default: data)")
-    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     options = parser.parse_args(argv)
     findings = []
     for subject, check in _checks(options.root):
         try:
             status, detail = check()
-        except (CommandError, DataError, OSError) as error:
+        except (CommandError, DataError, ModelError, OSError) as error:
             status, detail = PROBLEM, str(error)
         findings.append({"check": subject, "status": status, "detail": detail})
     if options.json:
@@ -61,19 +61,20 @@ def _checks(root: Path) -> Iterator[tuple[str, Callable[[], Finding]]]:
 def _torch() -> Finding:
     import torch
 
-    from lightning_app import hardware
+    from lightning_app.training.hardware import native_precision
+    from modules import gpus
 
-    accelerator = hardware.default_accelerator()
+    accelerator = gpus.default_accelerator()
     if accelerator == "cpu" and Path("/dev/nvidia0").exists() and "CUDA_VISIBLE_DEVICES" not in os.environ:
         return PROBLEM, (
             f"{torch.__version__} cannot use this machine's NVIDIA GPU: it is a CPU build, or too new "
-            f"for the driver. This build suits V100s and older drivers:\n  {hardware.V100_INSTALL}"
+            f"for the driver. This build suits V100s and older drivers:\n  {gpus.V100_INSTALL}"
         )
-    hardware.check_gpu_kernels()
+    gpus.check_gpu_kernels()
     names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
     return (
         OK,
-        f"{torch.__version__} on {', '.join(names) or 'the CPU'}, {hardware.native_precision(accelerator)}",
+        f"{torch.__version__} on {', '.join(names) or 'the CPU'}, {native_precision(accelerator)}",
     )
 
 
@@ -106,6 +107,7 @@ def _yunet() -> Finding:
 
 
 def _wandb() -> Finding:
-    from lightning_app.tracking import WandbSettings
+    from lightning_app.runs.records import WandbSettings
+    from lightning_app.tracking.wandb_runs import effective_mode
 
-    return OK, WandbSettings().effective_mode()
+    return OK, effective_mode(WandbSettings())

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lightning_app.terminal import print_json, say
+from lightning_app.errors import CommandError
+from lightning_app.reports.terminal import print_json, say
 
 NO_THRESHOLD = "HTER, APCER, BPCER and ACER need a threshold: pass --dev FILE or --threshold."
 
@@ -14,39 +15,28 @@ NO_THRESHOLD = "HTER, APCER, BPCER and ACER need a threshold: pass --dev FILE or
 def main(argv: Sequence[str]) -> None:
     options = _parser().parse_args(argv)
     from lightning_app.reports.results import results_tables
+    from lightning_app.reports.score_files import read_scores
     from lightning_app.reports.tables import print_tables
+    from lightning_app.runs.records import Results
+    from lightning_app.tasks import TASKS
+    from modules.metrics.thresholds import Threshold
 
-    figures = _figures(options)
+    task = TASKS[options.task]
+    own = {options.own_option: getattr(options, options.own_option)}
+    threshold = None if options.threshold is None else Threshold(options.threshold, "Given with --threshold.")
+    if threshold and own.get("fmr") is not None:
+        raise CommandError("--threshold and --fmr both set the threshold. Pass one of them.")
+    table = read_scores(options.file, task.layout)
+    dev = read_scores(options.dev, task.layout) if options.dev else None
+    figures = task.measure(table, dev, threshold=threshold, **own)
+    figures |= task.intervals(table, figures)
     if options.json:
         for warning in figures["warnings"]:
             say(f"warning: {warning}")
         print_json(figures)
-        return
-    notes = [] if "threshold" in figures else [NO_THRESHOLD]
-    task = "liveness" if options.kind == "pad" else "recognition"
-    print_tables(results_tables([{"task": task, "notes": notes, "test_sets": {options.file.name: figures}}]))
-
-
-def _figures(options: argparse.Namespace) -> dict[str, Any]:
-    from lightning_app.errors import CommandError
-    from lightning_app.reports.score_files import read_scores
-    from modules.metrics.intervals import pad_intervals, verification_intervals
-    from modules.metrics.pad import pad_metrics
-    from modules.metrics.score_table import PAD, VERIFICATION
-    from modules.metrics.thresholds import Threshold
-    from modules.metrics.verification import verification_metrics
-
-    layout = PAD if options.kind == "pad" else VERIFICATION
-    threshold = None if options.threshold is None else Threshold(options.threshold, "Given with --threshold.")
-    if threshold and layout is VERIFICATION and options.fmr is not None:
-        raise CommandError("--threshold and --fmr both set the threshold. Pass one of them.")
-    table = read_scores(options.file, layout)
-    dev = read_scores(options.dev, layout) if options.dev else None
-    if layout is PAD:
-        figures = pad_metrics(table, dev, threshold=threshold, higher_is=options.higher_is)
-        return figures | pad_intervals(table, figures)
-    figures = verification_metrics(table, dev, threshold=threshold, fmr=options.fmr)
-    return figures | verification_intervals(table, figures)
+    else:
+        notes = [] if "threshold" in figures else [NO_THRESHOLD]
+        print_tables(results_tables([Results(task.name, {options.file.name: figures}, notes=notes)]))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -60,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         "anti-spoofing errors",
         "label (live or attack) and score; optionally attack, subject, group and dataset",
     )
+    pad.set_defaults(task="liveness", own_option="higher_is")
     pad.add_argument(
         "--higher_is",
         choices=["live", "attack"],
@@ -72,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         "verification accuracy and fairness",
         "label (1 same person, 0 not) and score; optionally group, group_b, fold, subject and subject_b",
     )
+    verification.set_defaults(task="recognition", own_option="fmr")
     verification.add_argument(
         "--fmr",
         type=finite_number,

@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from lightning_app.commands.options import add_run_options, command_parser
 from lightning_app.errors import CommandError
-from lightning_app.runs import DEFAULT_RUNS, Run
-from lightning_app.terminal import print_json, say
+from lightning_app.reports.terminal import print_json, say
 
 FOLDER = "explanations"
 MAX_INPUTS = 1000
@@ -14,17 +14,13 @@ MAX_INPUTS = 1000
 
 def main(argv: list[str]) -> None:
     options = _parser().parse_intermixed_args(argv)
-    run = next((Run(one) for one in (options.run, options.runs / options.run) if Run(one).exists), None)
-    if run is None and not options.run.is_file():
-        raise CommandError(f"{options.run} is neither a run's folder nor a checkpoint.")
-    out = options.out or (run.folder if run else Path()) / FOLDER
-
-    from lightning_app.checkpoints import load_checkpoint
     from lightning_app.explanations.explaining import SUFFIX, explain
     from lightning_app.reports.tables import cell_text
+    from lightning_app.runs.trained import TrainedRun
 
-    inputs = _files(options.inputs, SUFFIX)
-    outcome = explain(load_checkpoint(run.checkpoint if run else options.run), inputs, out)
+    trained = TrainedRun.find(options.run, options.runs)
+    out = options.out or (trained.run.folder if trained.run else Path()) / FOLDER
+    outcome = explain(trained, _files(options.inputs, SUFFIX), out)
     for result in outcome["inputs"]:
         if result["problem"]:
             say(cell_text(f"{result['input']}: {result['problem']}"))
@@ -38,7 +34,7 @@ def main(argv: list[str]) -> None:
 
 
 def _files(inputs: Sequence[Path], own_suffix: str) -> list[Path]:
-    from lightning_app.inference.inputs import expanded
+    from datamodules.inputs import expanded
 
     files = [Path(str(one)) for one in expanded(inputs) if not str(one).endswith(own_suffix)]
     if not 0 < len(files) <= MAX_INPUTS:
@@ -47,14 +43,14 @@ def _files(inputs: Sequence[Path], own_suffix: str) -> list[Path]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair explain",
-        description="Draw LDCformer's Grad-CAM, LE and SE maps and mixed images, or PCT's attention.",
+    parser = command_parser(
+        "explain",
+        "Draw LDCformer's Grad-CAM, LE and SE maps and mixed images, or PCT's attention.",
+        json="each input's picture and score",
     )
     add = parser.add_argument
     add("run", type=Path, metavar="RUN", help="a run's folder, or a checkpoint")
     add("inputs", type=Path, nargs="+", metavar="INPUT", help="an image, a video or a folder of them")
     add("--out", type=Path, help=f"where the pictures go (default: {FOLDER}, in RUN)")
-    add("--runs", type=Path, default=DEFAULT_RUNS, help="where runs are (default: runs)")
-    add("--json", action="store_true", help="print each input's picture and score as JSON")
+    add_run_options(parser)
     return parser

@@ -9,9 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datamodules.atomic import atomic_path
+from lightning_app.commands.options import (
+    NOT_ACCEPTED,
+    add_decision_options,
+    command_parser,
+    warn_if_synthetic,
+)
 from lightning_app.errors import CommandError
-from lightning_app.inference.options import NOT_ACCEPTED, add_decision_options, warn_if_synthetic
-from lightning_app.terminal import progress_bar, say
+from lightning_app.reports.terminal import progress_bar, say
 
 if TYPE_CHECKING:
     from lightning_app.inference.results import Prediction
@@ -20,9 +25,9 @@ if TYPE_CHECKING:
 def main(argv: list[str]) -> int:
     options = _parser().parse_intermixed_args(argv)
     form = _format(options)
+    from datamodules.inputs import expanded
+    from lightning_app.commands.output import FORMATS
     from lightning_app.inference.api import LivenessModel, Outcome
-    from lightning_app.inference.inputs import expanded
-    from lightning_app.inference.output import FORMATS
 
     model = LivenessModel(
         options.model, runtime=options.runtime, precision=options.precision, threshold=options.threshold
@@ -73,20 +78,18 @@ def _write(pieces: Iterator[str], out: Path | None) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair predict",
-        description="Give each input one outcome: live, attack, no face, several faces or unreadable.",
+    parser = command_parser(
+        "predict", "Give each input one outcome: live, attack, no face, several faces or unreadable."
     )
-    parser.add_argument("model", type=Path, metavar="MODEL", help="an exported liveness model")
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="images, videos and folders of them")
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="an exported liveness model")
+    add("inputs", nargs="+", metavar="INPUT", help="images, videos and folders of them")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", dest="format", action="store_const", const="json", help="print JSON")
     form.add_argument("--csv", dest="format", action="store_const", const="csv", help="print CSV")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write a .csv or .json file instead")
-    parser.add_argument(
-        "--every_frame", action="store_true", help="score all of a video's frames, not evenly spaced ones"
-    )
-    parser.add_argument("--per_frame", action="store_true", help="give a result for each frame scored")
-    parser.add_argument("--largest_face", action="store_true", help="of several faces, score the largest")
+    add("--out", type=Path, metavar="FILE", help="write a .csv or .json file instead")
+    add("--every_frame", action="store_true", help="score all of a video's frames, not evenly spaced ones")
+    add("--per_frame", action="store_true", help="give a result for each frame scored")
+    add("--largest_face", action="store_true", help="of several faces, score the largest")
     add_decision_options(parser, "every input is live")
     return parser

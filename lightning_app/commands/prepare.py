@@ -14,7 +14,7 @@ from datamodules.sources.aligned import as_aligned, look_aligned
 from datamodules.sources.catalogue import OWN_TERMS, SOURCES, SYNTHETIC_MARKER, Task, list_source
 from datamodules.sources.records import ATTACK, LIVE, Listing
 from lightning_app.errors import CommandError
-from lightning_app.terminal import print_json, progress_bar
+from lightning_app.reports.terminal import print_json, progress_bar
 
 EXAMPLES_PER_REASON = 5
 ALIGNED_HINT = "These images are 112x112. If they are aligned already, --aligned keeps them as they are."

@@ -4,12 +4,16 @@ import argparse
 import json
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+from lightning_app.commands.options import add_run_options, command_parser
 from lightning_app.errors import CommandError
-from lightning_app.runs import DEFAULT_RUNS, Run, newest_with_siblings, run_of_checkpoint
-from lightning_app.terminal import print_json
+from lightning_app.reports.terminal import print_json
+from lightning_app.runs.classes import plugin_files
+from lightning_app.runs.config_files import Layer, configs_among, layers_of, options_among
+from lightning_app.runs.folder import Run, newest_with_siblings
+from lightning_app.runs.records import Results
 
 OTHER_OPTIONS = """\
 LightningCLI's options work too, after the runs: --config, --data.X, --model.X, --trainer.X, and
@@ -21,68 +25,76 @@ def main(argv: list[str]) -> None:
     # Runs come first; what follows the first option could be that option's value.
     first_option = next((place for place, word in enumerate(argv) if word.startswith("-")), len(argv))
     options, overrides = _parser().parse_known_args(argv[first_option:])
-    names = argv[:first_option]
+    names = [Path(name) for name in argv[:first_option]]
     while overrides and not overrides[0].startswith("-"):  # as in `test --json RUN`
-        names.append(overrides.pop(0))
-    runs: list[Run | None] = [Run(_folder(name, options.runs)) for name in names]
-    if options.ckpt_path and len(runs) > 1:
+        names.append(Path(overrides.pop(0)))
+    layers, ckpt_path = layers_of(overrides), options.ckpt_path
+    if ckpt_path and len(names) > 1:
         raise CommandError("--ckpt_path goes with one run at most.")
-    if not runs and options.ckpt_path and options.ckpt_path not in ("best", "last"):
-        runs = [run_of_checkpoint(Path(options.ckpt_path))]
+    if not names and ckpt_path not in (None, "best", "last"):
+        names = [Path(ckpt_path)]
     kept: list[Run] = []
-    if not runs:
+    if not names:
         newest, *siblings = newest_with_siblings(options.runs)
-        kept = [run for run in siblings if run.tested and not overrides and not options.ckpt_path]
-        runs = [newest, *(run for run in siblings if run not in kept)]
+        kept = [run for run in siblings if run.tested and not layers and not ckpt_path]
+        names = [run.folder for run in (newest, *siblings) if run not in kept]
 
     from lightning_app.reports.results import mean_results, results_tables
     from lightning_app.reports.tables import print_tables
-    from lightning_app.testing import test_run, uses_several_devices
+    from lightning_app.runs.trained import TrainedRun
+    from lightning_app.training.scoring import score_run
 
-    results: list[dict[str, Any] | None]
-    if len(runs) > 1 and uses_several_devices(overrides):
-        extra = ["--ckpt_path", options.ckpt_path] if options.ckpt_path else []
-        results = [_in_subprocess([str(run.folder), *extra, *overrides]) for run in runs if run]
+    trained = [TrainedRun.find(name, options.runs, ckpt_path=ckpt_path) for name in names]
+    scored: list[Results | None]
+    if len(names) > 1 and _may_start_ranks(layers):
+        scored = [_in_subprocess(name, options, overrides) for name in names]
     else:
-        results = [test_run(run, options.ckpt_path, overrides, options.runs) for run in runs]
-    if None in results:  # not the first rank
+        scored = [score_run(one, layers, options.runs) for one in trained]
+    if None in scored:  # not the first rank
         return
-    metrics = sorted(
-        [*filter(None, results), *(run.metrics for run in kept)], key=lambda one: one["protocol"]
-    )
+    results = sorted([*filter(None, scored), *(run.results for run in kept)], key=lambda one: one.protocol)
     if options.json:
-        print_json({"runs": metrics, "mean": mean_results(metrics)})
+        print_json({"runs": list(map(asdict, results)), "mean": mean_results(results)})
     else:
-        print_tables(results_tables(metrics))
+        print_tables(results_tables(results))
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair test",
-        usage="livefair test [RUN ...] [options]",
-        description="Without RUN: the newest run, and the newest finished run of each other protocol\n"
+    parser = command_parser(
+        "test",
+        "Without RUN: the newest run, and the newest finished run of each other protocol\n"
         "with the same settings.",
+        json="the metrics",
         epilog=OTHER_OPTIONS,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
     )
-    parser.add_argument("--runs", type=Path, default=DEFAULT_RUNS, help="where runs are (default: runs)")
+    parser.usage = "livefair test [RUN ...] [options]"
+    add_run_options(parser)
     parser.add_argument("--ckpt_path", help="a checkpoint file, `best` or `last`")
-    parser.add_argument("--json", action="store_true", help="print the metrics as JSON")
     return parser
 
 
-def _folder(name: str, runs: Path) -> Path:
-    for folder in (Path(name), runs / name):
-        if Run(folder).exists:
-            return folder
-    raise CommandError(f"{name} is not a run folder. For a checkpoint file, use --ckpt_path.")
+def _may_start_ranks(layers: list[Layer]) -> bool:
+    """Under torchrun and srun they are there already."""
+    import torch
+
+    from lightning_app.training.hardware import launcher_layout
+
+    asked = bool(configs_among(layers)) or "trainer.devices" in options_among(layers)
+    return not launcher_layout() and (asked or torch.cuda.device_count() > 1)
 
 
-def _in_subprocess(arguments: list[str]) -> dict[str, Any]:
+def _in_subprocess(name: Path, options: argparse.Namespace, overrides: list[str]) -> Results:
     """DDP starts the whole command line again for each rank, so each Trainer needs its own."""
+    arguments = [
+        str(name),
+        f"--runs={options.runs}",
+        *overrides,
+        *(f"--plugin={file}" for file in plugin_files),
+    ]
+    if options.ckpt_path:
+        arguments.append(f"--ckpt_path={options.ckpt_path}")
     command = [sys.executable, "-m", "lightning_app", "test", *arguments, "--json"]
     finished = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if finished.returncode:
-        raise CommandError(f"Testing {arguments[0]} failed.")
-    return json.loads(finished.stdout)["runs"][0]
+        raise CommandError(f"Testing {name} failed.")
+    return Results(**json.loads(finished.stdout)["runs"][0])

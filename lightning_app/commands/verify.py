@@ -4,17 +4,22 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from lightning_app.commands.options import (
+    NOT_ACCEPTED,
+    add_decision_options,
+    command_parser,
+    warn_if_synthetic,
+)
 from lightning_app.errors import CommandError
-from lightning_app.inference.options import NOT_ACCEPTED, add_decision_options, warn_if_synthetic
-from lightning_app.terminal import print_json
+from lightning_app.reports.terminal import print_json
 
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     if options.enrolled and not options.liveness:
         raise CommandError("--enrolled says which input --liveness checks. Pass --liveness MODEL too.")
+    from lightning_app.commands.output import line
     from lightning_app.inference.api import LivenessModel, Outcome, RecognitionModel
-    from lightning_app.inference.output import line
 
     how = {"runtime": options.runtime, "precision": options.precision}
     model = RecognitionModel(options.model, threshold=options.threshold, **how)
@@ -35,19 +40,16 @@ def main(argv: list[str]) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair verify",
-        description="Give a pair one outcome: match, no match, attack, no face, several faces or unreadable.",
+    parser = command_parser(
+        "verify",
+        "Give a pair one outcome: match, no match, attack, no face, several faces or unreadable.",
+        json="the result",
     )
-    parser.add_argument("model", type=Path, metavar="MODEL", help="an exported recognition model")
-    parser.add_argument("a", metavar="A", help="an image or a video")
-    parser.add_argument("b", metavar="B", help="another")
-    parser.add_argument(
-        "--liveness", type=Path, metavar="MODEL", help="an exported liveness model that both must pass"
-    )
-    parser.add_argument(
-        "--enrolled", action="store_true", help="A is a trusted reference photo, so only B must be live"
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="an exported recognition model")
+    add("a", metavar="A", help="an image or a video")
+    add("b", metavar="B", help="another")
+    add("--liveness", type=Path, metavar="MODEL", help="an exported liveness model that both must pass")
+    add("--enrolled", action="store_true", help="A is a trusted reference photo, so only B must be live")
     add_decision_options(parser, "the outcome is match")
     return parser

@@ -12,10 +12,10 @@ from datamodules.faces.extraction import extract
 from datamodules.faces.images import resized
 from datamodules.faces.media import media_file
 from datamodules.sources.records import Record
-from lightning_app.checkpoints import Checkpoint, load_model
 from lightning_app.explanations.sheets import write_sheet
 from lightning_app.reports.drawing import label
-from lightning_app.terminal import progress_bar
+from lightning_app.reports.terminal import progress_bar
+from lightning_app.runs.trained import TrainedRun
 from modules.explanation import Panel, Sheet
 
 SUFFIX = ".explained.png"
@@ -36,11 +36,11 @@ class Explanations(TypedDict):
     mixed: str | None  # the picture of several faces together, if the model has one
 
 
-def explain(checkpoint: Checkpoint, inputs: Sequence[Path], out: Path) -> Explanations:
-    model = load_model(checkpoint)
+def explain(trained: TrainedRun, inputs: Sequence[Path], out: Path) -> Explanations:
+    model = trained.model()
 
     def draw(path: Path, sheet: Sheet) -> str:
-        origin = " The model was trained on synthetic data." if checkpoint.synthetic else ""
+        origin = " The model was trained on synthetic data." if trained.checkpoint.about.synthetic else ""
         write_sheet(path, Sheet(sheet.rows, sheet.caption + origin))
         return str(path)
 
@@ -51,7 +51,7 @@ def explain(checkpoint: Checkpoint, inputs: Sequence[Path], out: Path) -> Explan
             show(len(results), len(inputs))
             results.append(result := Explained(input=str(path), picture=None, problem=None))
             try:
-                faces.append(face := _face(path, checkpoint))
+                faces.append(face := _face(path, trained))
             except DataError as error:
                 result["problem"] = str(error)
                 continue
@@ -67,16 +67,16 @@ def explain(checkpoint: Checkpoint, inputs: Sequence[Path], out: Path) -> Explan
     return Explanations(inputs=results, mixed=draw(out / MIXED, joint) if joint else None)
 
 
-def _face(path: Path, checkpoint: Checkpoint) -> np.ndarray:
+def _face(path: Path, trained: TrainedRun) -> np.ndarray:
     """The largest face, cropped as in training. Of a video, a frame near its middle."""
     if not path.is_file():
         raise DataError("a folder without images or videos" if path.is_dir() else "no such file")
-    crop = checkpoint.crop
+    crop = trained.checkpoint.about.crop
     found = extract(Record(path.name, media_file(path), ""), crop, FRAMES_SEARCHED)
     if not found.crops:
         raise DataError(found.problem)
     pixels = np.frombuffer(list(found.crops.values())[len(found.crops) // 2], np.uint8)
-    side = checkpoint.content["hyper_parameters"]["image_size"]
+    side = trained.image_size
     return resized(pixels.reshape(crop.size, crop.size, 3), side)
 
 

@@ -1,1 +1,1 @@
-"""Shipping a model and using it. `api` is the part meant for other programs."""
+"""Using a model folder. `api` is the part meant for other programs."""

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from lightning_app.inference.inputs import Input, expanded
+from datamodules.inputs import Input, expanded
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.results import Embedding, Outcome, Prediction, Verification
 from lightning_app.inference.runtimes import Precision, Runtime, RuntimeName

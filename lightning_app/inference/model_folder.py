@@ -2,21 +2,20 @@
 
 import json
 import math
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from datamodules.atomic import write_json
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.limits import MIB, check_file_size, check_format_version
 from datamodules.sources.catalogue import Task
+from lightning_app.runs.folder import Run
+from lightning_app.runs.records import TrainingDataset
 from modules.errors import ModelError
 
 FORMAT = "livefair model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "model.json"
 CARD_FILE = "README.md"
 WEIGHTS_FILE = "weights.safetensors"
@@ -27,6 +26,44 @@ FINGERPRINTS_FILE = "fingerprints.bin"
 FIXED_FILES = (WEIGHTS_FILE, GRAPH_FILE, INT8_FILE, DETECTOR_FILE, FINGERPRINTS_FILE)
 MAX_DESCRIPTION_BYTES = 16 * MIB
 MAX_SIDE, MAX_MARGIN = 4096, 10
+CROP_KINDS = {"liveness": "box", "recognition": "aligned"}
+VERSION_1_CLASSES = {
+    "liveness": "modules.ldcformer_fas.LDCformerFAS",
+    "recognition": "modules.pct_fair_fr.PCTFairFR",
+}
+
+
+class DatasetUsed(TrainingDataset):
+    subjects: int
+
+
+class Training(TypedDict):
+    protocol: str
+    selected_on: str
+    epoch: int
+    step: int
+    synthetic: bool
+    datasets: dict[str, DatasetUsed]
+
+
+class Measurement(TypedDict):
+    """One row of the card. Beside these keys it has its task's counts and metrics. It names nobody."""
+
+    data: str
+    role: str  # dev, target, calibration or test
+    by: str  # what scored it
+    threshold: float | None
+    unscored: int
+    groups: dict[str, dict[str, float | None]]
+    change: NotRequired[dict[str, float]]  # of int8, against the row before
+
+
+class RuntimeCheck(TypedDict):
+    runtime: str
+    precision: str
+    difference: float | None
+    tolerance: float
+    passed: bool
 
 
 @dataclass
@@ -38,19 +75,24 @@ class Description:
     image_size: int
     frames: int  # scored per video
     architecture: dict[str, Any]  # the arguments that rebuild the network in PyTorch
-    training: dict[str, Any]  # protocol, selected_on, epoch, step, synthetic, datasets
+    training: Training
     salt: str  # of the training data's fingerprints
     threshold: float | None = None
     threshold_source: str = ""
-    measurements: list[dict[str, Any]] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
+    checks: list[RuntimeCheck] = field(default_factory=list)
     files: dict[str, int] = field(default_factory=dict)  # sizes in bytes
+    model_class: str | None = None  # None in a folder of format version 1
+
+    @property
+    def class_path(self) -> str:
+        return self.model_class or VERSION_1_CLASSES[self.task]
 
     def __post_init__(self) -> None:
         counts = (self.crop.size, self.image_size, self.frames)
         valid = {
-            "task": self.task in ("liveness", "recognition"),
-            "crop": self.crop.kind == ("box" if self.task == "liveness" else "aligned")
+            "task": self.task in CROP_KINDS,
+            "crop": self.crop.kind == CROP_KINDS.get(self.task)
             and self.crop.detector in ("mtcnn", "yunet")
             and 0 <= self.crop.margin <= MAX_MARGIN,
             "sizes": all(type(count) is int and 0 < count <= MAX_SIDE for count in counts),
@@ -58,6 +100,7 @@ class Description:
             or (type(self.threshold) in (int, float) and math.isfinite(self.threshold)),
             "checks": all({"runtime", "precision", "passed"} <= dict(c).keys() for c in self.checks),
             "files": isinstance(self.files, dict),
+            "model_class": isinstance(self.model_class, str | None),
             "training": "synthetic" in dict(self.training),
         }
         if wrong := [name for name, is_valid in valid.items() if not is_valid]:
@@ -86,9 +129,9 @@ class ModelFolder:
 
 
 def open_model(path: Path) -> ModelFolder:
-    content = _content(path)
+    content = description_in(path)
     if content is None:
-        run = path if (path / "run.json").is_file() else "RUN"
+        run = path if Run(path).exists else "RUN"
         raise ModelError(
             f"{path} is not an exported model: it has no readable {DESCRIPTION_FILE} from livefair. "
             f"Make one with `livefair export {run} --out MODEL`."
@@ -104,40 +147,7 @@ def open_model(path: Path) -> ModelFolder:
         ) from error
 
 
-@contextmanager
-def replacing(destination: Path) -> Iterator[Path]:
-    """Yield an empty folder that becomes `destination` once the block has finished."""
-    _check_replaceable(destination)
-    target = destination.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-        draft, earlier = Path(scratch) / "new", Path(scratch) / "earlier"
-        draft.mkdir()
-        yield draft
-        _check_replaceable(destination)  # again: an export can take long
-        try:
-            if target.exists():
-                target.rename(earlier)
-            draft.rename(target)
-        finally:
-            if earlier.exists() and not target.exists():
-                earlier.rename(target)
-
-
-def _check_replaceable(path: Path) -> None:
-    if not path.exists():
-        return
-    if not path.is_dir() or path.samefile(Path.cwd()):
-        raise ModelError(f"{path} is a file or the current folder. Give --out a new folder.")
-    ours = (DESCRIPTION_FILE, CARD_FILE, *FIXED_FILES) if _content(path) else ()
-    for entry in sorted(path.iterdir()):
-        if not entry.is_file() or entry.name not in (*ours, ".DS_Store", "Thumbs.db"):
-            raise ModelError(
-                f"{path} holds {entry.name}, which is no part of an export. Give --out a new folder."
-            )
-
-
-def _content(folder: Path) -> dict[str, Any] | None:
+def description_in(folder: Path) -> dict[str, Any] | None:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
         return None

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterator
-from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Literal, NamedTuple, Protocol, cast
 
 import numpy as np
 
-from datamodules.cores import usable_cores
+from datamodules.cores import cpu_has_bfloat16, usable_cores
 from lightning_app.inference.model_folder import INT8_FILE, ModelFolder
+from lightning_app.runs.classes import may_be_loaded
 from modules.errors import ModelError
 
 RuntimeName = Literal["cuda", "openvino", "torch", "onnxruntime"]
@@ -55,7 +55,8 @@ class Runtime:
         choices = (
             pair
             for pair in fastest_first(name)
-            if pair[1] == precision or _is_default(model, pair, precision)
+            if (pair[1] == precision or _is_default(model, pair, precision))
+            and (name or _can_build(model, pair[0]))
         )
         if (choice := next(choices, None)) is None:
             offered = ", ".join(f"{runtime} {bits}" for runtime, bits in fastest_first(name)) or "none"
@@ -77,7 +78,7 @@ def fastest_first(only: RuntimeName | None = None) -> Iterator[tuple[RuntimeName
     order += [("openvino", "16"), ("onnxruntime", "int8"), ("torch", "16")]
     order += [("openvino", "32"), ("onnxruntime", "32"), ("torch", "32")]
     for name, precision in order:
-        native = precision != "16" or name == "cuda" or _cpu_has_bfloat16()
+        native = precision != "16" or name == "cuda" or cpu_has_bfloat16()
         if only in (None, name) and native and _is_installed(name):
             yield name, precision
 
@@ -94,6 +95,11 @@ def _is_default(model: ModelFolder, choice: tuple[RuntimeName, Precision], asked
     return asked is None and choice[1] != "int8" and choice not in failed
 
 
+def _can_build(model: ModelFolder, name: RuntimeName) -> bool:
+    """The graph needs no code, but PyTorch needs the model's class."""
+    return RUNTIMES[name].package != "torch" or may_be_loaded(model.about.class_path)
+
+
 def _is_installed(name: RuntimeName) -> bool:
     if find_spec(RUNTIMES[name].package) is None:
         return False
@@ -105,9 +111,3 @@ def _is_installed(name: RuntimeName) -> bool:
 
 def _has_nvidia_driver() -> bool:
     return Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi") is not None
-
-
-@cache
-def _cpu_has_bfloat16() -> bool:
-    features = Path("/proc/cpuinfo")
-    return features.exists() and "avx512_bf16" in features.read_text()

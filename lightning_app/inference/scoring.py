@@ -12,7 +12,7 @@ from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import resized
 from datamodules.faces.scenes import find_faces
-from lightning_app.inference.inputs import Input, frames_of, name_of
+from datamodules.inputs import Input, frames_of, name_of
 from lightning_app.inference.model_folder import DETECTOR_FILE, ModelFolder
 from lightning_app.inference.results import Outcome
 from lightning_app.inference.runtimes import Runtime
@@ -38,9 +38,9 @@ class Tally:
             self.failure, self.detail = failure, detail
 
 
-def as_scores(task: str, outputs: np.ndarray) -> np.ndarray:
+def as_scores(outputs: np.ndarray) -> np.ndarray:
     """A network's outputs as `test` has them: live probabilities in float64, or unit embeddings."""
-    if task == "recognition":
+    if outputs.ndim == 2:
         return outputs
     return np.where(np.isfinite(outputs), np.exp(-np.logaddexp(0, -outputs.astype(np.float64))), np.nan)
 
@@ -104,7 +104,7 @@ class Scorer:
     def _score(self, batch: list[tuple[Tally, np.ndarray]]) -> None:
         if batch:
             outputs = self._runtime(np.stack([crop for _, crop in batch]))
-            for (tally, _), score in zip(batch, as_scores(self._about.task, outputs), strict=True):
+            for (tally, _), score in zip(batch, as_scores(outputs), strict=True):
                 tally.total = tally.total + score
             batch.clear()
 

@@ -1,49 +1,23 @@
 """The exported weights in PyTorch, on a CPU or a CUDA device."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 from torch import nn
 
-from lightning_app import hardware
-from lightning_app.errors import CommandError
 from lightning_app.inference.model_folder import WEIGHTS_FILE, Description, ModelFolder
 from lightning_app.inference.runtimes import Network, Precision, RuntimeName
+from lightning_app.runs.classes import recorded_class
 from modules.errors import ModelError
-
-# The constructor arguments that shape each task's inference network.
-ARCHITECTURE = {
-    "liveness": ("backbone", "backbone_args", "ldc_blocks", "operator"),
-    "recognition": (
-        *("method", "backbone", "race_backbone", "depths", "race_depths"),
-        *("widths", "embedding_size", "ct_stages", "heads"),
-    ),
-}
-TIMM_FILE_ARGUMENTS = ("checkpoint_path", "cache_dir", "pretrained_cfg", "pretrained_cfg_overlay")
-
-
-def architecture(task: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a model's arguments that shape its network. None of them names a file."""
-    kept = {name: arguments[name] for name in ARCHITECTURE[task]}
-    if timm_arguments := kept.get("backbone_args"):
-        kept["backbone_args"] = {k: v for k, v in timm_arguments.items() if k not in TIMM_FILE_ARGUMENTS}
-    return kept
-
-
-def write_weights(network: nn.Module, path: Path) -> None:
-    path.write_bytes(save({name: tensor.contiguous() for name, tensor in network.state_dict().items()}))
+from modules.gpus import check_gpu_kernels
 
 
 def has_gpu() -> bool:
     """Whether there is one that this torch build has kernels for."""
     try:
-        hardware.check_gpu_kernels()
-    except CommandError:
+        check_gpu_kernels()
+    except ModelError:
         return False
     return torch.cuda.is_available()
 
@@ -72,13 +46,15 @@ def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network
 
 
 def _untrained(about: Description) -> nn.Module:
-    arguments = architecture(about.task, about.architecture)
-    arguments["image_size"] = about.image_size
-    if about.task == "liveness":
-        from modules.networks.ldcformer import LDCformer
+    from modules.face_model import FaceModel  # `has_gpu` does without Lightning
 
-        arguments["backbone_args"] = arguments["backbone_args"] or {}
-        return LDCformer(pretrained=False, **arguments).folded()
-    from modules.pct_fair_fr import PCTFairFR
-
-    return PCTFairFR(identities=2, groups=2, **arguments).inference_network()  # both counts are dropped
+    kind = recorded_class(about.class_path, FaceModel)
+    arguments = about.architecture
+    if about.model_class is None:
+        arguments = {
+            **kind.without_initial_weights,
+            **kind.version_1_arguments,
+            **arguments,
+            "image_size": about.image_size,
+        }
+    return kind(**kind.architecture(arguments)).inference_network()

@@ -1,70 +1,83 @@
 """One test set of one run, as a table sees it, and the wording that both tasks' tables share."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from lightning_app.reports.tables import Cell
+from lightning_app.reports.tables import TableValue
+from lightning_app.runs.records import Results
+from lightning_app.tasks import TASKS, Figures
 
-Figures = Mapping[str, Any]
 TARGET_TUNED = "* Target-tuned: the threshold is picked on the test set itself, so the figure is optimistic."
-# (label in titles, note, whether a run's metrics.json calls for them)
-CAVEATS: list[tuple[str, str, Callable[[Figures], bool]]] = [
-    (
-        "synthetic",
-        "Synthetic data: these figures say nothing about real faces.",
-        lambda run: bool(run.get("synthetic")),
+
+
+class Caveat(NamedTuple):
+    label: str  # in titles
+    note: str
+    applies: Callable[[Results], bool]
+
+
+CAVEATS = (
+    Caveat(
+        "synthetic", "Synthetic data: these figures say nothing about real faces.", lambda run: run.synthetic
     ),
-    (
+    Caveat(
+        "trained on synthetic data",
+        "The test data is real, but the model was trained on synthetic data.",
+        lambda run: run.trained_on_synthetic and not run.synthetic,
+    ),
+    Caveat(
         "as published",
         "As published: this follows the paper's evaluation, and a deployed model would not achieve it.",
-        lambda run: bool(run.get("as_published")),
+        lambda run: run.as_published,
     ),
-    (
+    Caveat(
         "selected on the target",
         "The checkpoint and threshold were selected on the target, so every figure is target-tuned.",
-        lambda run: run.get("selected_on") == "target",
+        lambda run: run.selected_on == "target",
     ),
-    (
+    Caveat(
         "frames scored",
         "Frames are scored one by one, not averaged per video.",
-        lambda run: run.get("scored") == "frames",
+        lambda run: run.scored == "frames",
     ),
-]
+)
 
 
 class Entry(NamedTuple):
     label: str  # names its row
-    run: Figures  # the whole metrics.json
+    run: Results
     test_set: str
     figures: Figures
+    label_heading: str = ""  # what the label names
 
 
-def entries_of(metrics: Sequence[Figures]) -> list[Entry]:
+def entries_of(runs: Sequence[Results]) -> list[Entry]:
     """Rows are named by protocol, or by run where protocols repeat, and by test set where that helps."""
-    protocols = [run.get("protocol") for run in metrics]
-    key = "protocol" if len(set(protocols)) == len(protocols) else "run"
+    by_protocol = len({run.protocol for run in runs}) == len(runs)
     entries = []
-    for run in metrics:
-        plain = run["task"] == "liveness" and len(run["test_sets"]) == 1 and key in run
-        for name, figures in run["test_sets"].items():
-            label = run[key] if plain else " / ".join(filter(None, [run.get(key), name]))
-            entries.append(Entry(label, run, name, figures))
+    for run in runs:
+        owner, heading = (run.protocol, "Protocol") if by_protocol else (run.run, "Run")
+        for name, figures in run.test_sets.items():
+            if not owner:
+                entries.append(Entry(name, run, name, figures, "Test set"))
+            elif TASKS[run.task].test_sets_are_alike and len(run.test_sets) == 1:
+                entries.append(Entry(owner, run, name, figures, heading))
+            else:
+                entries.append(Entry(f"{owner} / {name}", run, name, figures, heading))
     return entries
 
 
-def label_heading(entries: Sequence[Entry]) -> str:
-    """The heading of the column that holds these entries' labels."""
-    by_protocol = all(entry.label.startswith(entry.run.get("protocol", "")) for entry in entries)
-    return "Test set" if "protocol" not in entries[0].run else "Protocol" if by_protocol else "Run"
+def caveats(run: Results) -> list[Caveat]:
+    return [caveat for caveat in CAVEATS if caveat.applies(run)]
 
 
-def caveats(run: Figures) -> list[str]:
-    return [label for label, _, applies in CAVEATS if applies(run)]
+def caveat_labels(runs: Iterable[Results]) -> list[str]:
+    return list(dict.fromkeys(caveat.label for run in runs for caveat in caveats(run)))
 
 
 def titled(title: str, entries: Iterable[Entry]) -> str:
-    labels = dict.fromkeys(label for entry in entries for label in caveats(entry.run))
+    labels = caveat_labels(entry.run for entry in entries)
     return f"{title} [{', '.join(labels)}]" if labels else title
 
 
@@ -82,13 +95,13 @@ def notes_by_entry(entries: Sequence[Entry], notes_of: Callable[[Entry], Iterabl
 def general_notes(entry: Entry) -> list[str]:
     """What a reader must know before trusting any of an entry's figures."""
     figures = entry.figures
-    notes = [note for _, note, applies in CAVEATS if applies(entry.run)]
+    notes = [caveat.note for caveat in caveats(entry.run)]
     notes += [f"Warning: {warning}" for warning in figures.get("warnings", [])]
     if unscored := figures.get("unscored"):
         labels = Counter(sample["label"] or "images" for sample in unscored)
         counts = ", ".join(f"{count:,} {label}" for label, count in labels.items())
         notes.append(f"Left out of the rates for want of a usable face: {counts}. metrics.json lists them.")
-    return [*notes, *entry.run.get("notes", []), *figures.get("notes", []), *interval_note(entry)]
+    return [*notes, *entry.run.notes, *figures.get("notes", []), *interval_note(entry)]
 
 
 def interval_note(entry: Entry) -> list[str]:
@@ -99,7 +112,7 @@ def threshold_note(entry: Entry) -> list[str]:
     return [f"Threshold: {entry.figures['threshold_source']}"] if "threshold" in entry.figures else []
 
 
-def figure(figures: Figures, *path: str, digits: int = 2) -> Cell:
+def figure(figures: Figures, *path: str, digits: int = 2) -> TableValue:
     """The figure at `path`, followed by its interval if it has one."""
     value, interval = lookup(figures, *path), lookup(figures, "intervals", *path)
     if value is None or (not interval and digits == 2):

@@ -1,8 +1,6 @@
 """The t-SNE of a run's features, as in Figure 9 of the LDCformer paper."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +11,14 @@ from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from sklearn.manifold import TSNE
 
 from datamodules.errors import DataError
-from datamodules.face_data import EVALUATION_BATCH_SIZE
+from datamodules.evaluation_sets import EvaluationSet
+from datamodules.face_data import EVALUATION_BATCH_SIZE, FaceDataModule
 from datamodules.faces.images import resized
-from lightning_app.checkpoints import load_checkpoint, load_data, load_model
-from lightning_app.hardware import check_gpu_kernels, default_accelerator
 from lightning_app.reports.drawing import COLOURS, Picture, label, picture
-from lightning_app.reports.entries import Figures
-from lightning_app.runs import Run
+from lightning_app.runs.records import Results
+from lightning_app.tasks import Figures
+from modules.face_model import FaceModel
+from modules.gpus import check_gpu_kernels, default_accelerator
 
 FEWEST_POINTS = 5
 THUMBNAILS, THUMBNAIL_SIDE = 40, 48
@@ -28,27 +27,20 @@ MISTAKE = "#8e24aa"
 
 
 def feature_map(
-    run: Run,
-    metrics: Figures,
+    model: FaceModel,
+    data: FaceDataModule,
+    results: Results,
     scores: Mapping[str, pd.DataFrame],
     points: int,
     faces: bool,
-    root: Path | None,
 ) -> Picture:
     """`scores` holds each test set's score table. At most `points` images are embedded."""
-    checkpoint = load_checkpoint(run.checkpoint)
-    data = load_data(checkpoint, **run.config["data"]["init_args"] | ({"root": str(root)} if root else {}))
-    liveness = metrics["task"] == "liveness"
-    sets = list(data.test_sets)
-    if liveness and metrics["selected_on"] != "target":  # dev stands for the training domains
-        sets.append(data.dev_set)
+    # A dev set that picked the checkpoint stands for the training domains.
+    sets = [*data.test_sets, data.dev_set] if results.selected_on == "dev" else data.test_sets
     described, images = [], []
     for scored in sets:
-        if liveness:
-            figures = metrics["test_sets"].get(scored.name) if scored is not data.dev_set else None
-            rows = _liveness_rows(scored, scores.get(scored.name), figures)
-        else:
-            rows = _recognition_rows(scored)
+        figures = None if scored is data.dev_set else results.test_sets.get(scored.name)
+        rows = _described(scored, scores.get(scored.name), figures)
         described.append(_balanced(rows, points // len(sets)))
         if len(described[-1]):
             images.append(scored[described[-1]["position"].tolist()].images)
@@ -56,33 +48,20 @@ def feature_map(
     if len(chosen) < FEWEST_POINTS:
         raise DataError(f"It needs {FEWEST_POINTS} images, and there are {len(chosen)}.")
     pixels = torch.cat(images)
-    features = _features(load_model(checkpoint), pixels)
+    features = _features(model, pixels)
     if not np.ptp(features, axis=0).any():
         raise DataError("The model gives every image the same features.")
     places = TSNE(perplexity=min(30, (len(chosen) - 1) / 3), random_state=0).fit_transform(features)
     return _scatter(chosen.assign(x=places[:, 0], y=places[:, 1]), pixels.numpy() if faces else None)
 
 
-def _liveness_rows(scored: Any, table: pd.DataFrame | None, figures: Figures | None) -> pd.DataFrame:
-    """Each sample's first frame. `figures` is None for the dev set."""
-    samples, frames = scored.samples, scored.samples["crops"].to_numpy()
-    position = frames.cumsum() - frames
-    wrong = np.zeros(len(samples), dtype=bool)
+def _described(scored: EvaluationSet, table: pd.DataFrame | None, figures: Figures | None) -> pd.DataFrame:
+    """`figures` is None for the dev set."""
+    wrong = None
     if figures and table is not None:
-        if len(table) not in (len(samples), len(scored)):
-            raise DataError(f"{scored.name} has changed since it was tested. Run `livefair test` again.")
-        own = table if len(table) == len(samples) else table.iloc[position]
-        wrong = ((own["score"] >= figures["threshold"]) != own["label"]).to_numpy()
-    kind = samples["attack"].where(samples["attack"] != "", samples["label"])
-    source = samples["dataset"] + (" (test)" if figures else " (dev)")
-    return pd.DataFrame({"position": position, "kind": kind, "source": source, "wrong": wrong})
-
-
-def _recognition_rows(scored: Any) -> pd.DataFrame:
-    kind = scored.faces["group"].astype(str).replace("", "no group")
-    return pd.DataFrame(
-        {"position": np.arange(len(scored)), "kind": kind, "source": scored.name, "wrong": False}
-    )
+        wrong = ((table["score"] >= figures["threshold"]) != table["label"]).to_numpy()
+    rows = scored.described(wrong)
+    return rows.assign(source=rows["source"] + (" (test)" if figures else " (dev)"))
 
 
 def _balanced(rows: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -92,11 +71,12 @@ def _balanced(rows: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 @torch.inference_mode()
-def _features(model: Any, images: torch.Tensor) -> np.ndarray:
+def _features(model: FaceModel, images: torch.Tensor) -> np.ndarray:
     check_gpu_kernels()
     model.to(default_accelerator())
-    embed = model.features if model.task == "liveness" else model
-    batches = [embed(batch.to(model.device)).float().cpu() for batch in images.split(EVALUATION_BATCH_SIZE)]
+    batches = [
+        model.features(batch.to(model.device)).float().cpu() for batch in images.split(EVALUATION_BATCH_SIZE)
+    ]
     return torch.cat(batches).numpy()
 
 

@@ -1,55 +1,49 @@
 """Means over folds and over protocols."""
 
-import re
 import statistics
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NotRequired, TypedDict
 
-from lightning_app.reports.entries import Entry, Figures, caveats
-
-FOLD = re.compile(r"(.+-\d+)-\d+")  # OULU-3-1 is the first fold of OULU-3
-AVERAGED = {
-    "liveness": ("auc", "hter", "apcer", "apcer_pooled", "bpcer", "acer", "eer", "min_hter"),
-    "recognition": ("auc", "eer", "ave", "std", "std_population", "ser"),
-}
+from datamodules.protocols.named import family_of
+from lightning_app.reports.entries import Entry, caveats
+from lightning_app.tasks import Figures, Task
 
 
-def means_of(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    """Mean rows for one task's entries, each with `name`, `count`, `mean` and, for folds, `std` (n - 1).
+class Mean(TypedDict):
+    name: str
+    count: int
+    mean: dict[str, float]
+    std: NotRequired[dict[str, float]]  # over folds
 
-    There are none if a protocol repeats or the runs were judged differently: those are rivals, not parts.
-    """
-    distinct = {(entry.run.get("protocol"), entry.test_set) for entry in entries}
+
+def means(rows: Sequence[Figures], keys: Iterable[str]) -> dict[str, float]:
+    """A figure that any row lacks is left out, since a mean of the others would look like the whole."""
+    known = [key for key in keys if all(row.get(key) is not None for row in rows)]
+    return {key: statistics.fmean(row[key] for row in rows) for key in known}
+
+
+def deviations(rows: Sequence[Figures], keys: Iterable[str]) -> dict[str, float]:
+    """Sample standard deviations (n - 1). One row has none."""
+    return {key: statistics.stdev(row[key] for row in rows) for key in keys if len(rows) > 1}
+
+
+def mean_rows(task: Task, entries: Sequence[Entry]) -> list[Mean]:
+    """There are none if a protocol repeats or the runs were judged differently: those are rivals."""
+    distinct = {(entry.run.protocol, entry.test_set) for entry in entries}
     if len(distinct) < len(entries) or len({tuple(caveats(entry.run)) for entry in entries}) != 1:
         return []
-    task = entries[0].run["task"]
-    if task == "liveness":
-        return _liveness_means(entries)
-    by_set: dict[str, list[Figures]] = {}  # RFW and BFW measure different things
+    keys = [metric.key for metric in task.metrics if metric.averaged]
+    families: dict[tuple[str, str], list[Figures]] = {}
     for entry in entries:
-        by_set.setdefault(entry.test_set, []).append(entry.figures)
-    return [_mean(f"Mean / {name}", rows, task) for name, rows in by_set.items() if len(rows) > 1]
-
-
-def _liveness_means(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    families: dict[str, list[Figures]] = {}
-    for entry in entries:
-        fold = FOLD.fullmatch(entry.label)
-        families.setdefault(fold[1] if fold else entry.label, []).append(entry.figures)
-    means, protocols = [], []
-    for name, folds in families.items():
-        family = _mean(f"{name}, {len(folds)} folds", folds, "liveness")
-        protocols.append(family["mean"])  # a protocol counts once, however many folds it has
-        if len(folds) > 1:
-            spread = {key: statistics.stdev(fold[key] for fold in folds) for key in family["mean"]}
-            means.append(family | {"std": spread})
-    return means + ([_mean("Mean", protocols, "liveness")] if len(protocols) > 1 else [])
-
-
-def _mean(name: str, rows: Sequence[Figures], task: str) -> dict[str, Any]:
-    known = [key for key in AVERAGED[task] if all(row.get(key) is not None for row in rows)]
-    return {
-        "name": name,
-        "count": len(rows),
-        "mean": {key: statistics.fmean(row[key] for row in rows) for key in known},
-    }
+        families.setdefault((family_of(entry.run.protocol), entry.test_set), []).append(entry.figures)
+    rows: list[Mean] = []
+    protocols: dict[str, list[Figures]] = {}  # each counts once, however many folds it has
+    for (family, test_set), folds in families.items():
+        mean = means(folds, keys)
+        protocols.setdefault("Mean" if task.test_sets_are_alike else f"Mean / {test_set}", []).append(mean)
+        if (count := len(folds)) > 1:
+            rows.append(
+                Mean(name=f"{family}, {count} folds", count=count, mean=mean, std=deviations(folds, mean))
+            )
+    overall = (Mean(name=name, count=len(own), mean=means(own, keys)) for name, own in protocols.items())
+    return rows + [row for row in overall if row["count"] > 1]

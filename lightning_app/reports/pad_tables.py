@@ -5,28 +5,16 @@ from collections.abc import Sequence
 from lightning_app.reports.entries import (
     TARGET_TUNED,
     Entry,
-    Figures,
     figure,
-    label_heading,
     notes_by_entry,
     out_of,
     threshold_note,
     threshold_text,
     titled,
 )
-from lightning_app.reports.tables import Cell, Table
+from lightning_app.reports.tables import Table, TableValue
+from lightning_app.tasks import LIVENESS, Figures
 
-TITLE = "Anti-spoofing (%)"
-HEADINGS = {
-    "auc": "AUC",
-    "hter": "HTER",
-    "apcer": "APCER worst",
-    "apcer_pooled": "APCER pooled",
-    "bpcer": "BPCER",
-    "acer": "ACER",
-    "eer": "EER*",
-    "min_hter": "Min HTER*",
-}
 COUNTS = ["Live rejected", "Attacks accepted"]
 
 
@@ -39,7 +27,7 @@ def detail_tables(entries: Sequence[Entry]) -> list[Table]:
 
 
 def _errors(entries: Sequence[Entry]) -> Table:
-    columns = [label_heading(entries), "Test set", "Threshold", *COUNTS, "No face"]
+    columns = [entries[0].label_heading, "Test set", "Threshold", *COUNTS, "No face"]
     rows = [
         [
             label,
@@ -48,9 +36,9 @@ def _errors(entries: Sequence[Entry]) -> Table:
             *_counts(figures),
             len(figures.get("unscored", [])),
         ]
-        for label, _, name, figures in entries
+        for label, _, name, figures, _ in entries
     ]
-    if "protocol" not in entries[0].run:  # a score file has no protocol, and knows nothing of missing faces
+    if not entries[0].run.protocol:  # a score file has no protocol, and knows nothing of missing faces
         columns, rows = columns[1:-1], [row[1:-1] for row in rows]
     return Table(
         titled("Errors at the threshold", entries), columns, rows, notes_by_entry(entries, threshold_note)
@@ -60,12 +48,12 @@ def _errors(entries: Sequence[Entry]) -> Table:
 def _attack_types(entries: Sequence[Entry]) -> Table:
     rows = [
         [label, name, figure(figures, "apcer_by_attack", name), out_of(count["accepted"], count["attacks"])]
-        for label, _, _, figures in entries
+        for label, _, _, figures, _ in entries
         for name, count in figures["errors"]["by_attack"].items()
     ]
     return Table(
         titled("APCER by attack type (%)", entries),
-        [label_heading(entries), "Attack", "APCER", "Accepted"],
+        [entries[0].label_heading, "Attack", "APCER", "Accepted"],
         rows,
     )
 
@@ -79,13 +67,13 @@ def _groups(entry: Entry) -> Table:
     tuned = "Threshold: the test set's own EER threshold, so these rates are target-tuned."
     return Table(
         titled(f"{entry.label}: errors by group at one threshold (%)", [entry]),
-        ["Group", *(HEADINGS[key] for key in keys), *COUNTS],
+        ["Group", *(LIVENESS.metric(key).column for key in keys), *COUNTS],
         rows,
         [*(threshold_note(entry) or [tuned]), TARGET_TUNED],
     )
 
 
-def _counts(figures: Figures) -> list[Cell]:
+def _counts(figures: Figures) -> list[TableValue]:
     errors = figures["errors"]
     return [
         out_of(errors["live_rejected"], figures["live"]),

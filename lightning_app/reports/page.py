@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from datamodules.atomic import write_text
 from lightning_app.errors import CommandError
-from lightning_app.reports.entries import caveats
+from lightning_app.reports.entries import caveat_labels
 from lightning_app.reports.sections import MapOptions, Section, comparison_section, run_section
 from lightning_app.reports.tables import Table
-from lightning_app.runs import Run, changed_settings
-from lightning_app.terminal import progress_bar, say
+from lightning_app.reports.terminal import progress_bar, say
+from lightning_app.runs.changes import changed_settings
+from lightning_app.runs.folder import Run
 
 STUDY_FILE = "study.json"
 MAP_POINTS = 400
@@ -50,14 +52,10 @@ def write_report(
         sections.append(Section(study.title, notes=notes, tables=study.tables))
         runs |= tested
         repeats |= other_seeds
-    metrics = {name: run.metrics | {"run": name} for name, run in runs.items()}
-    title = (
-        sections[0].title
-        if len(sections) == 1
-        else next(iter(runs))
-        if len(runs) == 1
-        else f"{len(runs)} runs"
-    )
+    results = {name: replace(run.results, run=name) for name, run in runs.items()}
+    title = next(iter(runs)) if len(runs) == 1 else f"{len(runs)} runs"
+    if len(sections) == 1:
+        title = sections[0].title
 
     detailed = [name for name in runs if name not in repeats]
     notes = ["This page shows faces. Check the dataset's terms before you share it."] if faces else []
@@ -71,14 +69,14 @@ def write_report(
     with progress_bar("Reporting") as show:
         for done, name in enumerate(detailed):
             show(done, len(detailed))
-            details.append(run_section(runs[name], metrics[name], options))
+            details.append(run_section(runs[name], results[name], options))
     if len(runs) > 1:
-        sections.append(comparison_section(list(metrics.values()), details))
+        sections.append(comparison_section(list(results.values()), details))
     for section in details:
         for note in section.notes:
             say(f"{section.title}: {note}")
 
-    labels = dict.fromkeys(label for run in metrics.values() for label in caveats(run))
+    labels = caveat_labels(results.values())
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,

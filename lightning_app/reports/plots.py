@@ -8,28 +8,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lightning_app.reports.drawing import COLOURS, label, new_axes, picture
-from lightning_app.reports.entries import Figures, lookup
+from lightning_app.reports.entries import lookup
+from lightning_app.tasks import Figures, Task
 from modules.metrics.curve import Curve
 from modules.metrics.pad import SATURATION
-from modules.metrics.score_table import PAD, Layout
 
 POINTS = 150
 DET_TICKS = (0.001, 0.01, 0.1, 1, 5, 20, 50, 80)
 deviate = np.vectorize(lambda rate: NormalDist().inv_cdf(rate / 100))
 
 
-def rate_names(layout: Layout) -> dict[str, str]:
-    """The keys and names of the false accept and false reject rates."""
-    return (
-        {"apcer_pooled": "APCER pooled", "bpcer": "BPCER"}
-        if layout is PAD
-        else {"fmr": "FMR", "fnmr": "FNMR"}
-    )
-
-
 @picture
-def roc(curves: Mapping[str, Curve], layout: Layout) -> tuple[Figure, str]:
-    accept, reject = rate_names(layout).values()
+def roc(curves: Mapping[str, Curve], task: Task) -> tuple[Figure, str]:
+    accept, reject = (task.metric(key).heading for key in task.errors)
     figure, axes = new_axes(f"{accept} (%)", f"100 - {reject} (%)")
     axes.plot([0, 100], [0, 100], color="#cccccc", linestyle="-", linewidth=0.8)
     for name, curve in curves.items():
@@ -40,8 +31,8 @@ def roc(curves: Mapping[str, Curve], layout: Layout) -> tuple[Figure, str]:
 
 
 @picture
-def det(curves: Mapping[str, Curve], layout: Layout) -> tuple[Figure, str]:
-    figure, axes = new_axes(*(f"{name} (%)" for name in rate_names(layout).values()))
+def det(curves: Mapping[str, Curve], task: Task) -> tuple[Figure, str]:
+    figure, axes = new_axes(*(f"{task.metric(key).heading} (%)" for key in task.errors))
     finest = 100 / max(max(curve.positives, curve.negatives) for curve in curves.values())
     ticks = DET_TICKS[min(3, sum(tick <= finest for tick in DET_TICKS[1:])) :]
     for name, curve in curves.items():
@@ -56,16 +47,19 @@ def det(curves: Mapping[str, Curve], layout: Layout) -> tuple[Figure, str]:
 
 
 @picture
-def histogram(table: pd.DataFrame, threshold: float, layout: Layout) -> tuple[Figure, str]:
+def histogram(table: pd.DataFrame, threshold: float, task: Task) -> tuple[Figure, str]:
     values = np.append(table["score"], threshold)
-    if layout is PAD:  # probabilities pile up at 0 and 1
+    layout = task.layout
+    if task.scores_are_probabilities:  # they pile up at 0 and 1
         values = values.clip(SATURATION, 1 - SATURATION)
         values = np.log(values / (1 - values))
-    figure, axes = new_axes("Log-odds of live" if layout is PAD else "Cosine", "Share of its class (%)")
+    figure, axes = new_axes(
+        "Log-odds of live" if task.scores_are_probabilities else "Cosine", "Share of its class (%)"
+    )
     edges = np.linspace(values.min() - 1e-6, values.max() + 1e-6, 41)
-    for name, rows in ((layout.positive, table["label"]), (layout.negative, ~table["label"])):
+    classes = {layout.positive: table["label"], layout.negative: ~table["label"]}
+    for (name, rows), colour in zip(classes.items(), COLOURS, strict=False):
         counts, _ = np.histogram(values[:-1][rows], edges)
-        colour = COLOURS[name == layout.negative]
         axes.stairs(100 * counts / counts.sum(), edges, fill=True, alpha=0.55, color=colour, label=name)
     axes.locator_params(axis="x", nbins=6)
     axes.axvline(values[-1], color="black", linestyle="--", linewidth=1, label="threshold")
@@ -75,18 +69,18 @@ def histogram(table: pd.DataFrame, threshold: float, layout: Layout) -> tuple[Fi
 
 
 @picture
-def group_errors(figures: Figures, layout: Layout) -> tuple[Figure, str]:
+def group_errors(figures: Figures, task: Task) -> tuple[Figure, str]:
     groups = figures["groups"]
     figure = Figure(figsize=(8.4, 1 + 0.28 * len(groups)))
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, (key, name), colour in zip(panels, rate_names(layout).items(), COLOURS[1::-1], strict=True):
+    for axes, key, colour in zip(panels, task.errors, COLOURS[1::-1], strict=True):
         for row, group in enumerate(groups):
             if interval := lookup(figures, "intervals", "groups", group, key):
                 axes.hlines(row, *interval, color=colour)
             if groups[group][key] is not None:
                 axes.plot(groups[group][key], row, "o", color=colour, clip_on=False)
         axes.axvline(figures[key], color="#999999", linestyle="--", linewidth=1)
-        axes.set(xlabel=f"{name} (%)", xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
+        axes.set(xlabel=f"{task.metric(key).heading} (%)", xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
     panels[0].set_yticks(range(len(groups)), [label(group) for group in groups])
     return figure, "Errors by group, with 95% intervals where the subjects suffice. Dashed: all groups."
 

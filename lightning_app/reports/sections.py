@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,18 +12,19 @@ from datamodules.errors import DataError
 from lightning_app.errors import CommandError
 from lightning_app.reports import plots
 from lightning_app.reports.drawing import Picture
-from lightning_app.reports.entries import Figures, caveats, entries_of
-from lightning_app.reports.results import overview_tables, results_tables
+from lightning_app.reports.entries import caveat_labels
+from lightning_app.reports.results import by_task, overview, results_tables
 from lightning_app.reports.score_files import read_scores
 from lightning_app.reports.tables import Table
-from lightning_app.runs import Run, flat_settings
+from lightning_app.runs.changes import flat_settings
+from lightning_app.runs.folder import Run
+from lightning_app.runs.records import Results
+from lightning_app.tasks import TASKS
 from modules.errors import ModelError, ScoreError
 from modules.metrics.curve import Curve
-from modules.metrics.intervals import pad_intervals, verification_intervals
-from modules.metrics.score_table import PAD, VERIFICATION
 
-LAYOUTS = {"liveness": PAD, "recognition": VERIFICATION}
 MAX_CURVES = 10
+OF_RESULTS = ("protocol", "selected_on", "scored", "checkpoint", "dev")
 RECORDED = ("seed", "devices", "global_batch", "precision", "steps", "started", "versions")
 
 
@@ -44,73 +45,74 @@ class Section:
     curves: dict[str, Curve] = field(default_factory=dict)  # by test set, for the comparison
 
 
-def run_section(run: Run, metrics: dict[str, Any], options: MapOptions) -> Section:
+def run_section(run: Run, results: Results, options: MapOptions) -> Section:
     """Whatever of a run is gone (scores, logs, weights, data) becomes a note, and the rest is still shown."""
-    section = Section(metrics["run"], caveats(metrics), settings=_settings(run, metrics))
-    layout = LAYOUTS[metrics["task"]]
-    test_sets, scores = dict(metrics["test_sets"]), {}
-    for name, figures in metrics["test_sets"].items():
+    section = Section(results.run, caveat_labels([results]), settings=_settings(run, results))
+    task = TASKS[results.task]
+    test_sets, scores = dict(results.test_sets), {}
+    for name, figures in results.test_sets.items():
         try:
-            scores[name] = table = read_scores(run.score_file(f"test_{name}"), layout)
+            scores[name] = table = read_scores(run.test_scores(name), task.layout)
         except (DataError, ScoreError) as error:
             section.notes.append(f"{name} has no plots or intervals. {error}")
             continue
-        intervals = pad_intervals if layout is PAD else verification_intervals
-        test_sets[name] = figures = figures | intervals(table, figures)
+        test_sets[name] = figures = figures | task.intervals(table, figures)
         section.curves[name] = curve = Curve.of(table)
         section.pictures[f"Test set {name}"] = [
-            plots.roc({name: curve}, layout),
-            plots.det({name: curve}, layout),
-            plots.histogram(table, figures["threshold"], layout),
-            *([plots.group_errors(figures, layout)] if len(figures.get("groups", [])) > 1 else []),
+            plots.roc({name: curve}, task),
+            plots.det({name: curve}, task),
+            plots.histogram(table, figures["threshold"], task),
+            *([plots.group_errors(figures, task)] if len(figures.get("groups", [])) > 1 else []),
         ]
-    section.tables = results_tables([metrics | {"test_sets": test_sets}])
+    section.tables = results_tables([replace(results, test_sets=test_sets)])
     logs = run.logs()
     if any(name.startswith("loss/") for name in logs):
         section.pictures["Training"] = [plots.training_curves(logs)]
     else:
         section.notes.append("There are no loss curves: this folder's logs hold no training step.")
     if options.points:
-        _add_feature_map(section, run, metrics, scores, options)
+        _add_feature_map(section, run, results, scores, options)
     return section
 
 
-def comparison_section(metrics: Sequence[Figures], sections: Sequence[Section]) -> Section:
+def comparison_section(runs: Sequence[Results], sections: Sequence[Section]) -> Section:
     """Every run's row, and the curves of those that have a section."""
-    comparison = Section("All runs", tables=overview_tables(metrics))
+    comparison = Section("All runs")
     curves = {section.title: section.curves for section in sections}
-    for task, layout in LAYOUTS.items():
-        entries = entries_of([run for run in metrics if run["task"] == task])
+    for task, entries in by_task(runs):
+        comparison.tables.append(overview(task, entries))
         shown = {
             entry.label: curve
             for entry in entries
-            if (curve := curves.get(entry.run["run"], {}).get(entry.test_set))
+            if (curve := curves.get(entry.run.run, {}).get(entry.test_set))
         }
         if 1 < len(shown) <= MAX_CURVES:
-            comparison.pictures[task.capitalize()] = [plots.roc(shown, layout), plots.det(shown, layout)]
+            comparison.pictures[task.title] = [plots.roc(shown, task), plots.det(shown, task)]
     return comparison
 
 
 def _add_feature_map(
-    section: Section, run: Run, metrics: Figures, scores: dict[str, pd.DataFrame], options: MapOptions
+    section: Section, run: Run, results: Results, scores: dict[str, pd.DataFrame], options: MapOptions
 ) -> None:
-    try:
-        if not run.checkpoint.is_file():
-            raise DataError(f"{run.checkpoint} is gone.")
-        root = options.root or Path(run.config["data"]["init_args"]["root"])
-        if not root.is_dir():
-            raise DataError(f"The data is no longer in {root}. Pass --root.")
-        from lightning_app.reports.feature_map import feature_map  # imports torch
+    from lightning_app.reports.feature_map import feature_map  # these import torch
+    from lightning_app.runs.trained import TrainedRun
 
-        section.pictures["Features"] = [feature_map(run, metrics, scores, *options)]
+    try:
+        trained = TrainedRun.find(run.folder, root=options.root)
+        data = trained.data(
+            **run.config["data"]["init_args"] | {"root": trained.data_root}
+        )  # a retest's differ
+        section.pictures["Features"] = [
+            feature_map(trained.model(), data, results, scores, options.points, options.faces)
+        ]
     except (CommandError, DataError, ModelError) as error:
         section.notes.append(f"There is no t-SNE. {error}")
 
 
-def _settings(run: Run, metrics: Figures) -> Table:
-    record = run.record
-    facts = {key: metrics.get(key) for key in ("protocol", "selected_on", "scored", "checkpoint", "dev")}
-    facts |= {key: record[key] for key in RECORDED if key in record}
+def _settings(run: Run, results: Results) -> Table:
+    facts = {key: getattr(results, key) for key in OF_RESULTS} | {
+        key: getattr(run.record, key) for key in RECORDED
+    }
     rows = [
         [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)]
         for name, value in flat_settings(facts | run.config)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
-Cell = str | int | float | None  # a float is shown to two decimals, and None as MISSING
+TableValue = str | int | float | None  # a float is shown to two decimals, and None as MISSING
 MISSING = "n/a"
 GAP = "  "
 NOTE_WIDTH = 110
@@ -32,7 +32,7 @@ class Table:
 
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    rows: Sequence[Sequence[TableValue]]
     notes: Sequence[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -112,7 +112,7 @@ def print_tables(tables: Iterable[Table]) -> None:
     print("\n".join(table.terminal(width) for table in tables), end="")
 
 
-def cell_text(cell: Cell) -> str:
+def cell_text(cell: TableValue) -> str:
     """One line, without the control characters that a terminal would obey."""
     if cell is None:
         return MISSING
@@ -137,9 +137,9 @@ def _padded(text: str, width: int, right: bool) -> str:
     return padding + text if right else text + padding
 
 
-def _markdown(cell: Cell) -> str:
+def _markdown(cell: TableValue) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~#$@]|:(?=//)", r"\\\g<0>", cell_text(cell))
 
 
-def _latex(cell: Cell) -> str:
+def _latex(cell: TableValue) -> str:
     return cell_text(cell).translate(str.maketrans(LATEX))

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from lightning_app.reports.entries import (
     Entry,
-    Figures,
     figure,
     lookup,
     notes_by_entry,
@@ -13,18 +12,9 @@ from lightning_app.reports.entries import (
     threshold_text,
     titled,
 )
-from lightning_app.reports.tables import Cell, Table
+from lightning_app.reports.tables import Table, TableValue
+from lightning_app.tasks import RECOGNITION, Figures
 
-TITLE = "Verification (%; SER is a ratio)"
-HEADINGS = {
-    "ave": "AVE",
-    "std": "STD (n-1)",
-    "std_population": "STD (n)",
-    "ser": "SER",
-    "auc": "AUC",
-    "eer": "EER*",
-}
-DISPARITIES = {"fdr": "FDR", "inequity_rate": "Inequity rate", "garbe": "GARBE"}
 GROUPINGS = {
     "first_image": "all impostor pairs, by the first image's group",
     "same_group": "impostor pairs within one group",
@@ -39,22 +29,20 @@ def detail_tables(entries: Sequence[Entry]) -> list[Table]:
 
 
 def _shared_threshold(entries: Sequence[Entry]) -> Table:
+    shown = [metric for metric in RECOGNITION.metrics if not metric.in_overview]
     rows = [
         [
             label,
             threshold_text(figures["threshold"]),
-            figure(figures, "fmr", digits=3),
-            figure(figures, "fnmr"),
-            *(figure(figures, key, digits=3) for key in DISPARITIES),
+            *(figure(figures, m.key, digits=m.digits) for m in shown),
         ]
-        for label, _, _, figures in entries
+        for label, _, _, figures, _ in entries
     ]
-    notes = notes_by_entry(
-        entries, lambda entry: threshold_note(entry) + _reasons(entry.figures, DISPARITIES)
-    )
+    keys = [metric.key for metric in shown]
+    notes = notes_by_entry(entries, lambda entry: threshold_note(entry) + _reasons(entry.figures, keys))
     return Table(
-        titled("One threshold for all groups", entries),
-        ["Test set", "Threshold", "FMR (%)", "FNMR (%)", *DISPARITIES.values()],
+        titled("One threshold for all groups (rates in %)", entries),
+        ["Test set", "Threshold", *(metric.column for metric in shown)],
         rows,
         [*notes, "Equal error rates give FDR 1, inequity rate 1 and GARBE 0."],
     )
@@ -91,7 +79,7 @@ def _fpr_tables(entry: Entry) -> list[Table]:
         groupings.pop("first_image", None)
     tables = []
     for grouping, targets in groupings.items():
-        rows: list[list[Cell]] = [
+        rows: list[list[TableValue]] = [
             [name, *(figure(targets, key, "groups", name, digits=4) for key in targets)]
             for name in figures["groups"]
         ]

@@ -1,17 +1,19 @@
 """The cells of a study's grid, and the commands that fill them."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lightning_app.errors import CommandError
-from lightning_app.runs import Run
+from lightning_app.runs.classes import plugin_files
+from lightning_app.runs.folder import Run
+from lightning_app.runs.records import Config
 from lightning_app.studies.definition import Overrides, Study, slug
+from lightning_app.studies.worker import Job
 
 MAX_CELLS = 10_000
 AUXILIARY_SUFFIX = ".auxiliary"  # no slug has a dot
+PLACED_FOR_TEST = ("trainer.accelerator", "trainer.devices", "trainer.precision", "data.root")
 LOSS_SWITCHES = ("model.dual_weight", "model.sc_weight", "model.trip_weight", "model.tran_weight")
 
 
@@ -38,10 +40,10 @@ class Cell:
 
     @property
     def trained(self) -> bool:
-        return self.run.exists and self.run.record["finished"]
+        return self.run.exists and self.run.record.finished
 
 
-def grid(study: Study, shared: Mapping[str, Any], folder: Path) -> list[Cell]:
+def grid(study: Study, shared: Config, folder: Path) -> list[Cell]:
     """Seed by seed, so that a study stopped early already has every row. A cell follows the one it needs."""
     protocols = study.protocols or {"": {"": {}}}
     folds = [(name, fold, settings) for name in protocols for fold, settings in protocols[name].items()]
@@ -58,41 +60,26 @@ def grid(study: Study, shared: Mapping[str, Any], folder: Path) -> list[Cell]:
     return cells
 
 
-def options(settings: Overrides) -> list[str]:
-    return [
-        f"--{name}={value if isinstance(value, str) else json.dumps(value, default=str)}"
-        for name, value in settings.items()
-    ]
-
-
-def commands(cell: Cell, shared: Mapping[str, Any], shared_file: Path, study: str) -> list[list[str]]:
-    """What is left to do for `cell`, as arguments of `livefair`."""
-    variant = cell.variant + AUXILIARY_SUFFIX * cell.is_auxiliary
+def job(cell: Cell, shared: Config, study: str) -> Job:
+    """What is left to do for `cell`."""
+    variant = cell.variant + AUXILIARY_SUFFIX if cell.is_auxiliary else cell.variant
     tags = [*shared["wandb"]["tags"], study, variant, cell.protocol, cell.fold]
     own = {
         "seed_everything": cell.seed,
         "wandb.variant": variant,
         "wandb.tags": list(dict.fromkeys(tag[:64] for tag in tags if tag)),  # W&B's longest
     }
-    fit = [
-        "fit",
-        "--resume",
-        str(cell.run.folder),
-        "--config",
-        str(shared_file),
-        *options(cell.settings | own),
-    ]
-    names = ("accelerator", "devices", "precision")
-    hardware = {f"trainer.{name}": _setting(cell, shared, f"trainer.{name}") for name in names}
-    test = [
-        "test",
-        str(cell.run.folder),
-        *options(hardware | {"data.root": _setting(cell, shared, "data.root")}),
-    ]
-    return [fit] * (not cell.trained) + [test] * (not cell.is_auxiliary)
+    return Job(
+        folder=str(cell.run.folder),
+        configs=[shared, cell.settings | own],
+        placement={name: _setting(cell, shared, name) for name in PLACED_FOR_TEST},
+        plugins=list(map(str, plugin_files)),
+        fits=not cell.trained,
+        tests=not cell.is_auxiliary,
+    )
 
 
-def _with_auxiliary(cell: Cell, shared: Mapping[str, Any]) -> list[Cell]:
+def _with_auxiliary(cell: Cell, shared: Config) -> list[Cell]:
     """L'_dual: the auxiliary net gets the epochs that joint training would give it, beforehand and alone."""
     if "auxiliary_backbone" not in shared["model"]["init_args"]:
         raise CommandError(f"Variant {cell.variant} fixes an auxiliary net, and only LDCformer has one.")
@@ -102,14 +89,13 @@ def _with_auxiliary(cell: Cell, shared: Mapping[str, Any]) -> list[Cell]:
         raise CommandError(
             f"Variant {cell.variant} trains its auxiliary net first: auxiliary_epochs must be 1 or more."
         )
+    alone_epochs = epochs if isinstance(epochs, int) and 0 < epochs < own["epochs"] else own["epochs"]
     alone = dict.fromkeys(LOSS_SWITCHES, 0) | {
         "model.backbone": own["backbone"],
         "model.backbone_args": own["args"],
         "model.ldc_blocks": 0,
         "model.learning_rate": _setting(cell, shared, "model.auxiliary_learning_rate"),
-        "trainer.max_epochs": epochs
-        if isinstance(epochs, int) and 0 < epochs < own["epochs"]
-        else own["epochs"],
+        "trainer.max_epochs": alone_epochs,
     }
     run = Run(cell.run.folder.with_name(cell.name + AUXILIARY_SUFFIX))
     first = replace(cell, run=run, settings=cell.settings | alone, is_auxiliary=True)
@@ -117,6 +103,6 @@ def _with_auxiliary(cell: Cell, shared: Mapping[str, Any]) -> list[Cell]:
     return [first, replace(cell, settings=cell.settings | fixed, needs=first)]
 
 
-def _setting(cell: Cell, shared: Mapping[str, Any], name: str) -> Any:
+def _setting(cell: Cell, shared: Config, name: str) -> Any:
     section, _, key = name.partition(".")
     return cell.settings.get(name, shared[section].get("init_args", shared[section])[key])

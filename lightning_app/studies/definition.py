@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from datamodules.protocols.named import PROTOCOLS, named_protocol
-from lightning_app.config_files import PACKAGED, find_config, read_yaml
+from datamodules.protocols.named import PROTOCOLS, family_of, named_protocol
 from lightning_app.errors import CommandError
-from lightning_app.reports.means import FOLD
+from lightning_app.runs.config_files import PACKAGED, find_config, read_yaml, setting_name
 
 Overrides = dict[str, Any]  # by their names on `fit`'s command line
 STUDIES = PACKAGED / "studies"
@@ -64,11 +63,6 @@ def read_study(name: str) -> Study:
         raise CommandError(f"{path}: {error}") from None
 
 
-def setting_name(option: str) -> str:
-    """`--model.init_args.heads` and `model.heads` are one setting."""
-    return option.strip().lstrip("-").replace(".init_args.", ".", 1)
-
-
 def slug(name: str) -> str:
     return re.sub(r"[^\w+=-]", "_", name)
 
@@ -114,10 +108,9 @@ def _protocols(entry: Any) -> dict[str, dict[str, Overrides]]:
 
 def _named(name: str) -> dict[str, dict[str, Overrides]]:
     """OULU-4 stands for its six folds."""
-    matches = (FOLD.fullmatch(known) for known in PROTOCOLS)
-    folds = [match for match in matches if match and match[1].lower() == name.strip().lower()]
-    names = [fold[0] for fold in folds] or [named_protocol(name).name]
-    return {folds[0][1] if folds else names[0]: {one: {"data.protocol": one} for one in names}}
+    folds = [known for known in PROTOCOLS if family_of(known).lower() == name.strip().lower()]
+    names = folds or [named_protocol(name).name]
+    return {family_of(names[0]) if folds else names[0]: {one: {"data.protocol": one} for one in names}}
 
 
 def _settings(entry: Any, place: str) -> Overrides:

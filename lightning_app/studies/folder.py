@@ -2,25 +2,28 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from datamodules.atomic import write_json, write_text
+from datamodules.locks import locked
 from lightning_app.errors import CommandError
 from lightning_app.reports.tables import Table
-from lightning_app.runs import changed_settings
+from lightning_app.runs.changes import changed_settings, flat_settings
+from lightning_app.runs.config_files import read_yaml
+from lightning_app.runs.folder import Run
 from lightning_app.studies.definition import slug
 
 if TYPE_CHECKING:
     from lightning_app.studies.plan import Plan
 
 RECORD, SHARED_CONFIG = "record.json", "shared.yaml"
+SHARED_FACTS = "the shared settings"
 NAMED_SETTINGS = 4
 
 
@@ -57,6 +60,8 @@ def agreed_facts(plan: "Plan") -> dict[str, Any]:
     before = read_record(plan.folder)["facts"]
     if not _holds_work(plan.folder, "*"):
         return now
+    if now[SHARED_FACTS].keys() != before.get(SHARED_FACTS, {}).keys():
+        before[SHARED_FACTS] = _as_of_today(plan.folder, now[SHARED_FACTS]) | before.get(SHARED_FACTS, {})
     unused = {
         f"variant {name}" for name in plan.study.variants if not _holds_work(plan.folder, f"{slug(name)}.*")
     }
@@ -72,12 +77,7 @@ def agreed_facts(plan: "Plan") -> dict[str, Any]:
 @contextmanager
 def claimed(plan: "Plan") -> Iterator[None]:
     agreed_facts(plan)  # before anything is created
-    plan.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(plan.folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise CommandError(f"Another `ablate` is using {plan.folder}. Stop it or let it finish.") from None
-    with lock:
+    with locked(plan.folder, "ablate"):
         update_record(plan.folder, facts=agreed_facts(plan))
         write_text(plan.folder / SHARED_CONFIG, yaml.safe_dump(plan.shared, sort_keys=False))
         yield
@@ -98,6 +98,16 @@ def write_results(plan: "Plan", tables: Sequence[Table], by_run: Table) -> None:
     )
 
 
+def _as_of_today(folder: Path, names: Iterable[str]) -> dict[str, Any]:
+    """The folder's shared settings, with those that livefair has gained since at the values of that time."""
+    from lightning_app.runs.checkpoints import loadable_sections
+    from lightning_app.runs.settings import Settings
+
+    stored = read_yaml(folder / SHARED_CONFIG)
+    config = Settings(stored | loadable_sections(stored, version=1)).resolved
+    return {name: value for name, value in flat_settings(config) if name in names}
+
+
 def _holds_work(folder: Path, cells: str) -> bool:
     """Settings under which nothing was saved, such as a batch too large for the GPU, may be corrected."""
-    return any(any(folder.glob(f"cells/{cells}/{kept}")) for kept in ("checkpoints/*.ckpt", "metrics.json"))
+    return any(run.kept_checkpoint or run.tested for run in map(Run, folder.glob(f"cells/{cells}")))

@@ -1,22 +1,27 @@
 """A study with its settings resolved and its data checked, so that a mistake stops it before any training."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from datamodules.errors import DataError
 from datamodules.face_data import FaceDataModule
-from lightning_app.checkpoints import CLASSES, provenance
 from lightning_app.errors import CommandError
-from lightning_app.runs import affects_learning, changed_settings, flat_settings
-from lightning_app.settings import Settings
-from lightning_app.studies.cells import Cell, grid, options
-from lightning_app.studies.definition import Study, setting_name
+from lightning_app.reports.terminal import say
+from lightning_app.runs.changes import affects_learning, changed_settings, flat_settings
+from lightning_app.runs.checkpoints import provenance
+from lightning_app.runs.config_files import Layer, as_options, config_layers, options_among
+from lightning_app.runs.records import Config
+from lightning_app.runs.settings import Settings
+from lightning_app.studies.cells import Cell, grid
+from lightning_app.studies.definition import Study
+from lightning_app.studies.folder import SHARED_FACTS
 from lightning_app.studies.measures import check_metrics
-from lightning_app.terminal import say
+from lightning_app.tasks import TASKS, Task
 
 OWN_OPTIONS = {"seed_everything": "--seeds", "trainer.devices": "--devices_per_cell"}
 INCIDENTAL = (
@@ -31,9 +36,9 @@ EVALUATION = ("data.select_on", "data.score_by")
 @dataclass
 class Plan:
     study: Study
-    task: str
+    task: Task
     folder: Path
-    shared: dict[str, Any]  # the whole config that the cells' own settings are laid over
+    shared: Config  # the whole config that the cells' own settings are laid over
     departures: list[str]  # the settings in which that differs from the study's own config
     cells: list[Cell]
     test_sets: dict[Cell, list[str]] = field(default_factory=dict)
@@ -45,7 +50,7 @@ class Plan:
         """A test set that was prepared since, such as BFW, is still to be scored."""
         if cell.is_auxiliary or not cell.trained:
             return cell.trained
-        return cell.run.tested and cell.run.metrics["test_sets"].keys() >= set(self.test_sets.get(cell, ()))
+        return cell.run.tested and cell.run.results.test_sets.keys() >= set(self.test_sets.get(cell, ()))
 
     def state(self, cell: Cell) -> str:
         if self.finished(cell):
@@ -53,17 +58,15 @@ class Plan:
         return "failed" if cell in self.problems else "started" if cell.run.exists else "waiting"
 
 
-def plan_study(study: Study, overrides: Sequence[str], folder: Path, devices: int) -> Plan:
+def plan_study(study: Study, overrides: Sequence[Layer], folder: Path, devices: int) -> Plan:
     """`overrides` are `fit`'s options, for every cell."""
-    recipe = Settings("ablate", ["--config", str(study.config)]).resolved
-    task = next(
-        (name for name in CLASSES if CLASSES[name]["data"] == recipe["data"]["class_path"]), "liveness"
-    )
+    own = Settings(*config_layers(str(study.config)))
+    recipe, task = own.resolved, TASKS[own.task]
     check_metrics(study, task)
-    if task != "liveness" and "--as_published" in overrides:
+    if "data.select_on" in options_among(overrides) and "select_on" not in recipe["data"]["init_args"]:
         raise CommandError("--as_published is for LDCformer. PCT is always tested as its paper does.")
-    shared = Settings("ablate", overrides, recipe).resolved if overrides else json.loads(json.dumps(recipe))
-    if task == "liveness" and shared["data"]["init_args"].get("train") and study.protocols:
+    shared = Settings(recipe, *overrides).resolved if overrides else copy.deepcopy(recipe)
+    if shared["data"]["init_args"].get("train") and study.protocols:
         named = {name: folds for name, folds in study.protocols.items() if _are_named(folds)}
         if len(named) == len(study.protocols):
             say(f"The data in data.train takes the place of {', '.join(named)}.")
@@ -75,7 +78,7 @@ def plan_study(study: Study, overrides: Sequence[str], folder: Path, devices: in
     ]
     plan = Plan(study, task, folder, shared, departures, grid(study, shared, folder))
     _check_overrides(overrides, [cell for cell in plan.cells if not cell.is_auxiliary])
-    plan.facts["the shared settings"] = {name: one for name, one in flat_settings(shared) if _matters(name)}
+    plan.facts[SHARED_FACTS] = {name: one for name, one in flat_settings(shared) if _matters(name)}
     _check_cells(plan)
     return plan
 
@@ -88,8 +91,8 @@ def _matters(name: str) -> bool:
     return name not in INCIDENTAL and affects_learning(name, (name,) if name.startswith("trainer.") else ())
 
 
-def _check_overrides(overrides: Sequence[str], cells: Sequence[Cell]) -> None:
-    for name in (setting_name(word.partition("=")[0]) for word in overrides if word.startswith("--")):
+def _check_overrides(overrides: Sequence[Layer], cells: Sequence[Cell]) -> None:
+    for name in options_among(overrides):
         if name in OWN_OPTIONS:
             raise CommandError(f"In a study, --{name} is chosen with {OWN_OPTIONS[name]}.")
         setters = [cell for cell in cells if name in cell.settings]
@@ -111,7 +114,7 @@ def _check_cells(plan: Plan) -> None:
         first = first_with_data.setdefault(json.dumps([cell.fold, data_settings], default=str), cell)
         if first is cell or cell.variant not in parsed:
             try:
-                settings = Settings("ablate", options(cell.settings), plan.shared)
+                settings = Settings(plan.shared, cell.settings)
             except CommandError as error:
                 raise CommandError(f"In cell {cell.name}: {error}") from error
             parsed.add(cell.variant)
@@ -140,21 +143,21 @@ def _check_data(plan: Plan, cell: Cell, settings: Settings) -> None:
     if not data.test_sets:
         raise CommandError(f"Cell {cell.name} has no test set. Name one with --data.test '[NAME]'.")
     own = {name: value for name, value in cell.settings.items() if name.startswith("data.")}
-    place = " ".join(
-        [data.protocol_name, *options(own)] if own.keys() - {"data.protocol"} else [data.protocol_name]
-    )
-    plan.facts[f"the training data of {place}"] = _training_facts(data)
+    place = data.protocol_name
+    if own.keys() - {"data.protocol"}:
+        place = " ".join([place, *as_options(own)])
+    plan.facts[f"the training data of {place}"] = _training_facts(settings.resolved, data)
     for scored in data.test_sets:
         synthetic = any(store.synthetic for store in scored.stores)
         plan.facts[f"the test set {scored.name} of {place}"] = {"images": len(scored), "synthetic": synthetic}
 
 
-def _training_facts(data: FaceDataModule) -> dict[str, Any]:
-    about = provenance({}, data)
-    subjects = hashlib.sha256(json.dumps(about["training_subjects"]).encode()).hexdigest()
+def _training_facts(config: Config, data: FaceDataModule) -> dict[str, Any]:
+    about = provenance(config, data)
+    subjects = hashlib.sha256(json.dumps(about.training_subjects).encode()).hexdigest()
     return {
         "subjects": subjects,
-        "samples": about["draws_per_epoch"],
-        "crop": about["crop"],
-        **about["datasets"],
+        "samples": about.draws_per_epoch,
+        "crop": asdict(about.crop),
+        **about.datasets,
     }

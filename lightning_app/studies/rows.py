@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lightning_app.reports.entries import Entry
 from lightning_app.studies.cells import Cell
-from lightning_app.studies.measures import flat_figures, summarised
+from lightning_app.studies.measures import Summary, flat_figures, summarised
 from lightning_app.studies.plan import Plan
 
 
@@ -16,7 +16,7 @@ class Row(NamedTuple):
     test_set: str  # empty while nothing is known of it
     runs: list[tuple[Cell, Entry]]  # those in the figures
     planned: int
-    figures: dict[str, dict[str, Any]]
+    figures: dict[str, Summary]
     paper: dict[str, Any]
 
     def as_json(self) -> dict[str, Any]:
@@ -34,8 +34,8 @@ def study_rows(plan: Plan) -> list[Row]:
 def _rows(plan: Plan, seeds: Sequence[list[Cell]]) -> list[Row]:
     """A seed counts only with all of its folds: a mean of the easier ones would flatter."""
     first = seeds[0][0]
-    whole = [{cell: cell.run.metrics for cell in folds} for folds in seeds if all(map(plan.finished, folds))]
-    tested = [metrics["test_sets"] for folds in whole for metrics in folds.values()]
+    whole = [{cell: cell.run.results for cell in folds} for folds in seeds if all(map(plan.finished, folds))]
+    tested = [results.test_sets for folds in whole for results in folds.values()]
     names = [name for name in tested[0] if all(name in sets for sets in tested)] if tested else []
     paper = plan.study.paper.get(first.protocol, {}).get(first.variant, {})
     label = " / ".join(filter(None, [first.variant, first.protocol]))
@@ -43,12 +43,12 @@ def _rows(plan: Plan, seeds: Sequence[list[Cell]]) -> list[Row]:
     for name in names or plan.test_sets.get(first) or [""]:
         counted = whole if names else []
         runs = [
-            (cell, Entry(label, metrics, name, metrics["test_sets"][name]))
+            (cell, Entry(label, results, name, results.test_sets[name]))
             for folds in counted
-            for cell, metrics in folds.items()
+            for cell, results in folds.items()
         ]
         figures = summarised(
-            [[flat_figures(plan.task, run["test_sets"][name]) for run in folds.values()] for folds in counted]
+            [[flat_figures(plan.task, run.test_sets[name]) for run in folds.values()] for folds in counted]
         )
         rows.append(
             Row(first.variant, first.protocol, name, runs, len(seeds) * len(seeds[0]), figures, paper)

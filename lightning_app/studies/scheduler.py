@@ -14,11 +14,10 @@ import torch
 from datamodules.cores import usable_cores
 from lightning_app.errors import CommandError, Preempted
 from lightning_app.reports.tables import cell_text
+from lightning_app.reports.terminal import progress_bar, say
 from lightning_app.studies import worker
-from lightning_app.studies.cells import Cell, commands
-from lightning_app.studies.folder import SHARED_CONFIG
+from lightning_app.studies.cells import Cell, job
 from lightning_app.studies.plan import Plan
-from lightning_app.terminal import progress_bar, say
 
 LOG_TAIL_BYTES = 4000
 
@@ -71,8 +70,8 @@ def run_cells(plan: Plan, slots: list[str]) -> int:
 def _start(plan: Plan, cell: Cell, gpus: str, threads: int) -> BaseProcess:
     say(f"Starting {cell.name}" + (f" on GPU {gpus}" if gpus else ""))
     environment = {"OMP_NUM_THREADS": str(threads), **os.environ, "CUDA_VISIBLE_DEVICES": gpus}
-    steps = commands(cell, plan.shared, plan.folder / SHARED_CONFIG, plan.study.name)
-    return worker.start(steps, cell.log, environment, plan.shared["trainer"]["devices"])
+    work = job(cell, plan.shared, plan.study.name)
+    return worker.start(work, cell.log, environment, plan.shared["trainer"]["devices"])
 
 
 def _failure(cell: Cell, status: int | None) -> str:
@@ -83,7 +82,7 @@ def _failure(cell: Cell, status: int | None) -> str:
         return f"It ended with status {status}."
     with cell.log.open("rb") as log:
         log.seek(max(0, cell.log.stat().st_size - LOG_TAIL_BYTES))
-        output = log.read().decode(errors="replace").rpartition("$ livefair ")[2].strip()
+        output = log.read().decode(errors="replace").rpartition(worker.STEP_MARK)[2].strip()
     _, found, message = output.rpartition("\nerror: ")
     return " ".join(message.split()) if found else output.rpartition("\n")[2]
 

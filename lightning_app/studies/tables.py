@@ -4,26 +4,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lightning_app.reports.entries import TARGET_TUNED, Entry, general_notes, notes_by_entry, titled
-from lightning_app.reports.tables import Cell, Table
+from lightning_app.reports.tables import Table, TableValue
 from lightning_app.reports.verification_tables import GROUPINGS
-from lightning_app.studies.costs import CONVENTION
 from lightning_app.studies.folder import abridged
-from lightning_app.studies.measures import COSTS, HEADINGS, flat_figures, shown_metrics
+from lightning_app.studies.measures import COSTS, Summary, flat_figures
 from lightning_app.studies.plan import Plan
 from lightning_app.studies.rows import Row
+from lightning_app.tasks import Metric
+from modules.networks.costs import CONVENTION
 
 Costs = Mapping[str, Mapping[str, Any]]  # by variant
 
 
 def study_tables(plan: Plan, rows: Sequence[Row], costs: Costs) -> list[Table]:
-    title, shown = plan.study.title, shown_metrics(plan.study, plan.task)
-    if plan.task == "liveness":
-        tables = [_table(plan, f"{title} (%)", rows, {name: HEADINGS[plan.task][name] for name in shown})]
-    else:  # RFW and BFW have other groups, and measure other things
-        tables = []
-        for name in dict.fromkeys(row.test_set for row in rows):
-            own = [row for row in rows if row.test_set == name]
-            tables += _recognition_tables(plan, ": ".join(filter(None, [title, name])), own, shown)
+    by_title: dict[str, list[Row]] = {}
+    for row in rows:
+        apart = row.test_set and not plan.task.test_sets_are_alike
+        by_title.setdefault(f"{plan.study.title}: {row.test_set}" if apart else plan.study.title, []).append(
+            row
+        )
+    tables = [table for title, own in by_title.items() for table in _figure_tables(plan, title, own)]
     return tables + ([_cost_table(plan, rows, costs)] if costs else [])
 
 
@@ -31,10 +31,10 @@ def run_table(plan: Plan, rows: Sequence[Row]) -> Table:
     """Every figure of every counted run, for a reader's own statistics."""
     runs = [(cell, entry, flat_figures(plan.task, entry.figures)) for row in rows for cell, entry in row.runs]
     names = list(dict.fromkeys(name for _, _, figures in runs for name in figures))
-    body: list[list[Cell]] = [
+    body: list[list[TableValue]] = [
         [
             cell.variant,
-            cell.fold or entry.run["protocol"],
+            cell.fold or entry.run.protocol,
             entry.test_set,
             cell.seed,
             *map(figures.get, names),
@@ -42,56 +42,62 @@ def run_table(plan: Plan, rows: Sequence[Row]) -> Table:
         for cell, entry, figures in runs
     ]
     title = titled(f"{plan.study.title}: each run", (entry for _, entry, _ in runs))
+    tuned = ", ".join(metric.key for metric in plan.task.metrics if metric.target_tuned)
     return Table(
-        title,
-        ["variant", "protocol", "test_set", "seed", *names],
-        body,
-        ["eer and min_hter are target-tuned."],
+        title, ["variant", "protocol", "test_set", "seed", *names], body, [f"Target-tuned: {tuned}."]
     )
 
 
-def _recognition_tables(plan: Plan, title: str, rows: Sequence[Row], shown: Sequence[str]) -> list[Table]:
+def _figure_tables(plan: Plan, title: str, rows: Sequence[Row]) -> list[Table]:
+    task = plan.task
+    shown = dict.fromkeys([*(plan.study.metrics or task.study_metrics), *task.published_metrics])
     present = list(dict.fromkeys(name for row in rows for name in row.figures))
-    headings: dict[str, str] = {}
-    for metric in shown:
-        if metric == "accuracy":
-            headings |= {name: name.partition("/")[2] for name in present if name.startswith("accuracy/")}
-        elif metric != "bias":
-            headings[metric] = HEADINGS[plan.task][metric]
-    tables = [_table(plan, f"{title} (%; SER is a ratio)", rows, headings)]
+
+    def family(prefix: str, digits: int) -> list[Metric]:
+        return [
+            Metric(key, key.removeprefix(prefix), digits=digits) for key in present if key.startswith(prefix)
+        ]
+
+    metrics: list[Metric] = []
+    for key in shown:
+        if key == "accuracy":
+            metrics += family("accuracy/", 2)
+        elif key != "bias":
+            metrics.append(task.metric(key))
+    tables = [_table(plan, f"{title} ({task.units})", rows, metrics)]
     seen = []
     for grouping in ("same_group", "first_image") if "bias" in shown else ():
-        targets = {name: name.rpartition("/")[2] for name in present if name.startswith(f"bias/{grouping}/")}
-        figures = [[row.figures.get(name) for name in targets] for row in rows]
+        targets = family(f"bias/{grouping}/", 3)
+        figures = [[row.figures.get(target.key) for target in targets] for row in rows]
         if targets and figures not in seen:  # the two are the same where no pair crosses groups
             tables.append(
-                _table(plan, f"{title}, bias at each global FPR; {GROUPINGS[grouping]}", rows, targets, 3)
+                _table(plan, f"{title}, bias at each global FPR; {GROUPINGS[grouping]}", rows, targets)
             )
             seen.append(figures)
     return tables
 
 
-def _table(
-    plan: Plan, title: str, rows: Sequence[Row], headings: Mapping[str, str], digits: int = 2
-) -> Table:
+def _table(plan: Plan, title: str, rows: Sequence[Row], metrics: Sequence[Metric]) -> Table:
     several_sets = len({(row.protocol, row.variant) for row in rows}) < len(rows)
-    columns: list[tuple[str, list[Cell]]] = [("Variant", [row.variant for row in rows])]
+    columns: list[tuple[str, list[TableValue]]] = [("Variant", [row.variant for row in rows])]
     if plan.study.protocols:
         columns.append(("Protocol", [row.protocol for row in rows]))
     if several_sets:
         columns.append(("Test set", [row.test_set for row in rows]))
     columns.append(("Runs", [f"{len(row.runs)}/{row.planned}" for row in rows]))
-    doubts, quotes = _doubts(plan, rows), False
-    for name, heading in headings.items():
-        columns.append((heading, [_mean_and_spread(row.figures.get(name), digits) for row in rows]))
-        if any(name in row.paper for row in rows):
-            quotes = True
-            columns.append(
-                (f"Paper {heading}" + "†" * bool(doubts), [_quoted(row.paper, name) for row in rows])
-            )
+    doubts = _doubts(plan, rows)
+    quoted = [metric for metric in metrics if any(metric.key in row.paper for row in rows)]
+    for metric in metrics:
+        columns.append(
+            (metric.column, [_mean_and_spread(row.figures.get(metric.key), metric) for row in rows])
+        )
+        if metric in quoted:
+            mark = "†" if doubts else ""
+            columns.append((f"Paper {metric.column}{mark}", [_quoted(row.paper, metric.key) for row in rows]))
 
-    notes = [f"† Not comparable with ours: {'; '.join(doubts)}."] if quotes and doubts else []
-    notes += [TARGET_TUNED] * any(heading.endswith("*") for heading in headings.values())
+    notes = [f"† Not comparable with ours: {'; '.join(doubts)}."] if quoted and doubts else []
+    if any(metric.target_tuned for metric in metrics):
+        notes.append(TARGET_TUNED)
     notes += _spread_notes(plan, rows) + _run_notes(rows) + plan.study.notes
     entries = [entry for row in rows for _, entry in row.runs]
     body = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
@@ -102,14 +108,15 @@ def _cost_table(plan: Plan, rows: Sequence[Row], costs: Costs) -> Table:
     papers = {row.variant: row.paper for row in rows if row.paper.keys() & COSTS}
     quotes = bool(papers)
     columns = ["Variant"]
-    body: list[list[Cell]] = [[name] for name in costs]
+    body: list[list[TableValue]] = [[name] for name in costs]
     for name, heading in COSTS.items():
         columns += [heading, f"Paper {heading}†"] if quotes else [heading]
         for line, variant in zip(body, costs, strict=True):
             line += [costs[variant][name], *([_quoted(papers.get(variant, {}), name)] if quotes else [])]
     hardware = "; ".join(dict.fromkeys(cost["hardware"] for cost in costs.values()))
     notes = [CONVENTION, f"FPS was measured on {hardware}."]
-    notes += ["† Not comparable with ours: the paper states neither its counter nor its hardware."] * quotes
+    if quotes:
+        notes.append("† Not comparable with ours: the paper states neither its counter nor its hardware.")
     return Table(f"{plan.study.title}: cost of inference", columns, body, notes)
 
 
@@ -117,9 +124,9 @@ def _doubts(plan: Plan, rows: Sequence[Row]) -> list[str]:
     """Why our figures cannot be set against the paper's."""
     runs = [entry.run for row in rows for _, entry in row.runs]
     doubts = []
-    if plan.task == "liveness" and not (runs and all(run["as_published"] for run in runs)):
+    if plan.task.published_metrics and not (runs and all(run.as_published for run in runs)):
         doubts.append("the paper selects on the test set and scores frames (--as_published does so too)")
-    if any(run["synthetic"] for run in runs):
+    if any(run.synthetic or run.trained_on_synthetic for run in runs):
         doubts.append("our data is synthetic")
     if plan.departures:
         doubts.append(f"the recipe was changed in {abridged(plan.departures)}")
@@ -150,13 +157,15 @@ def _run_notes(rows: Sequence[Row]) -> list[str]:
     return notes_by_entry(list(leaders.values()), lambda entry: notes[entry.label])
 
 
-def _mean_and_spread(figure: Mapping[str, Any] | None, digits: int) -> Cell:
+def _mean_and_spread(figure: Summary | None, metric: Metric) -> TableValue:
     if figure is None:
         return None
     spread = figure["std_seeds"] if figure["std_folds"] is None else figure["std_folds"]
-    return f"{figure['mean']:.{digits}f}" + ("" if spread is None else f" ± {spread:.{digits}f}")
+    return f"{figure['mean']:.{metric.digits}f}" + (
+        "" if spread is None else f" ± {spread:.{metric.digits}f}"
+    )
 
 
-def _quoted(paper: Mapping[str, Any], name: str) -> Cell:
+def _quoted(paper: Mapping[str, Any], name: str) -> TableValue:
     value = paper.get(name)
     return "" if value is None else value if isinstance(value, float) else str(value)

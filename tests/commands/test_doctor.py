@@ -4,7 +4,8 @@ import os
 import pytest
 import torch
 
-from lightning_app import hardware
+from lightning_app.training import hardware
+from modules.gpus import check_gpu_kernels
 from tests import tiny
 
 CUDA_13 = ["sm_75", "sm_80", "sm_90", "sm_120", "compute_120"]
@@ -43,7 +44,7 @@ def test_a_v100_without_kernels_gets_the_install_line_from_doctor_and_fit(
 )
 def test_precision_follows_the_gpu(pretend, capability, built, precision):
     pretend(capability, built)
-    hardware.check_gpu_kernels()
+    check_gpu_kernels()
     assert hardware.native_precision("cuda") == precision
 
 

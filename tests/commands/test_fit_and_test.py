@@ -8,8 +8,8 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from lightning_app.checkpoints import KEY, load_checkpoint
-from lightning_app.runs import Run, new_run
+from lightning_app.runs.checkpoints import KEY, load_checkpoint
+from lightning_app.runs.folder import Run, new_run
 from tests import tiny
 
 TERMS = {"ls": 1, "dual": 0.004, "sc": 0.004, "trip": 0.1, "tran": 0.1}
@@ -31,18 +31,16 @@ def own_run(fas_run, tmp_path):
 
 def test_a_run_learns_and_its_metrics_are_those_of_its_score_files(fas_run, livefair):
     run = Run(fas_run)
-    figures = run.metrics["test_sets"]["oulu_npu"]
-    scores, dev = pd.read_csv(run.score_file("test_oulu_npu")), pd.read_csv(run.score_file("dev"))
+    figures = run.results.test_sets["oulu_npu"]
+    scores, dev = pd.read_csv(run.test_scores("oulu_npu")), pd.read_csv(run.dev_scores)
     assert len(scores) == 21
     assert figures["auc"] == pytest.approx(100 * roc_auc_score(scores["label"] == "live", scores["score"]))
     assert figures["auc"] > 95
     assert set(dev["dataset"]) == {"casia_fasd", "replay_attack", "msu_mfsd"}
-    outcome = livefair(
-        "evaluate", "pad", run.score_file("test_oulu_npu"), "--dev", run.score_file("dev"), "--json"
-    )
+    outcome = livefair("evaluate", "pad", run.test_scores("oulu_npu"), "--dev", run.dev_scores, "--json")
     for name in ("threshold", "hter", "apcer", "apcer_pooled", "bpcer", "acer", "eer", "min_hter"):
         assert json.loads(outcome.out)[name] == figures[name]
-    assert (run.record["global_batch"], run.record["seed"], run.record["finished"]) == (12, 0, True)
+    assert (run.record.global_batch, run.record.seed, run.record.finished) == (12, 0, True)
 
 
 def test_every_loss_term_is_logged_raw_and_weighted(fas_run):
@@ -60,7 +58,7 @@ def test_the_checkpoint_has_the_best_dev_eer_and_then_log_loss(fas_run):
     run = Run(fas_run)
     dev = run.logs().dropna(subset="dev/eer").sort_values(["dev/eer", "dev/log_loss"])
     assert len(dev) == 10
-    assert run.metrics["checkpoint"] == {
+    assert run.results.checkpoint == {
         "file": "best.ckpt",
         "epoch": dev["epoch"].iloc[0],
         "step": dev["step"].iloc[0] + 1,
@@ -87,9 +85,9 @@ def test_as_published_selects_on_the_target_and_every_output_says_so(fit, livefa
     assert "selected on the test set" in fit("p", *BRIEFLY, "--as_published").err
     run = Run(tmp_path / "runs/p")
     assert "as published" in livefair("test", run.folder).out.lower()
-    assert run.metrics["as_published"]
-    assert len(pd.read_csv(run.score_file("test_oulu_npu"))) == 21 * 3
-    assert set(pd.read_csv(run.score_file("dev"))["dataset"]) == {"oulu_npu"}
+    assert run.results.as_published
+    assert len(pd.read_csv(run.test_scores("oulu_npu"))) == 21 * 3
+    assert set(pd.read_csv(run.dev_scores)["dataset"]) == {"oulu_npu"}
     [retested] = json.loads(livefair("test", run.folder, "--data.select_on", "dev", "--json").out)["runs"]
     assert retested["selected_on"] == "target"
 
@@ -108,11 +106,11 @@ def test_own_lists_and_samples_without_a_face(fit, livefair, tmp_path):
 
 
 def test_other_settings_or_weights_never_replace_a_runs_results(own_run, livefair, tmp_path):
-    before = own_run.metrics
+    before = own_run.results
     lone = shutil.copy(own_run.last_checkpoint, tmp_path / "lone.ckpt")
     for arguments in ([own_run.folder, "--data.score_by", "frame"], ["--ckpt_path", own_run.last_checkpoint]):
         assert livefair("test", *arguments).status == 0
-    assert own_run.metrics == before
+    assert own_run.results == before
     assert len(list(own_run.folder.glob("retests/*/metrics.json"))) == 2
     outcome = livefair(
         "test",

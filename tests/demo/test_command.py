@@ -5,7 +5,7 @@ import pytest
 
 from datamodules.demo.datasets import DATASETS
 from datamodules.store import Store
-from lightning_app.runs import Run
+from lightning_app.runs.folder import Run
 
 
 @pytest.mark.parametrize("mine", ["demo", "demo/notes.txt", "demo/runs/liveness/run.json"])
@@ -37,9 +37,9 @@ def test_the_demo_trains_models_that_work_and_can_be_run_again(tmp_path, monkeyp
         assert store.synthetic
         assert (store.manifest()["crops"] > 0).all()
     for task, test_set in (("liveness", "oulu_npu"), ("recognition", "identities")):
-        metrics = Run(out / "runs" / task).metrics
-        assert metrics["synthetic"]
-        assert metrics["test_sets"][test_set]["auc"] > 95
+        results = Run(out / "runs" / task).results
+        assert results.synthetic
+        assert results.test_sets[test_set]["auc"] > 95
     assert "partial_attacks" in first.out
 
     models, samples = out / "models", out / "samples"

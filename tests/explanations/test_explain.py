@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from datamodules.demo.faces import draw_face
 from datamodules.demo.writing import write_video
-from lightning_app.checkpoints import load_checkpoint, load_model
 from lightning_app.explanations.sheets import write_sheet
-from lightning_app.runs import Run
+from lightning_app.runs.folder import Run
+from lightning_app.runs.trained import TrainedRun
 from modules.explanation import Panel, Sheet
 from modules.ldcformer_fas import LDCformerFAS
 from modules.networks.grad_cam import grad_cams
@@ -20,7 +20,7 @@ SMALL_CNN = {"layers": [1, 1, 1, 1], "channels": [16, 16, 16, 16], "output_strid
 
 
 def model_of(folder):
-    return load_model(load_checkpoint(Run(folder).checkpoint))
+    return TrainedRun.find(folder).model()
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from lightning.pytorch import Callback
 
-from lightning_app.checkpoints import load_checkpoint
-from lightning_app.runs import Run
+from lightning_app.runs.checkpoints import load_checkpoint
+from lightning_app.runs.folder import Run
 
 
 def callbacks(*probes):

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 import torch
 
-from lightning_app.checkpoints import KEY
-from lightning_app.runs import Run
+from lightning_app.runs.checkpoints import KEY
+from lightning_app.runs.folder import Run
 from tests import tiny
 from tests.faults.probes import FirstStep, Signal, callbacks, last_checkpoint
 
@@ -69,11 +69,11 @@ def test_two_processes_learn_and_score_as_one_does(livefair, tiny_root, tmp_path
         torch.testing.assert_close(
             first["gradients"][name], gradient, rtol=0, atol=1e-7 + 1e-3 * gradient.abs().max().item()
         )
-    assert Run(tmp_path / "two").record["global_batch"] == joined
+    assert Run(tmp_path / "two").record.global_batch == joined
 
     printed = json.loads(tiny.run_cli("test", tmp_path / "two", *ON_CPU, *devices(2), "--json").stdout)
     on_two = scores(tmp_path / "two")
-    assert printed["runs"] == [Run(tmp_path / "two").metrics]
+    assert printed["runs"] == [json.loads((tmp_path / "two/metrics.json").read_text())]
     livefair("test", tmp_path / "two", *ON_CPU)
     assert_same_scores(on_two, scores(tmp_path / "two"))
 
@@ -172,4 +172,4 @@ def test_two_nodes_on_loopback_share_one_run_folder(tiny_root, tmp_path, task, l
         job |= {"SLURM_JOB_ID": "1", "SLURM_LOCALID": "0", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
         together([[sys.executable, *fit]] * 2, [job | {"SLURM_PROCID": n, "SLURM_NODEID": n} for n in "01"])
     [folder] = tmp_path.iterdir()
-    assert (Run(folder).record["devices"], Run(folder).record["finished"]) == (2, True)
+    assert (Run(folder).record.devices, Run(folder).record.finished) == (2, True)

@@ -7,8 +7,8 @@ import pytest
 import torch
 from filelock import FileLock
 
-from lightning_app.checkpoints import KEY, load_checkpoint
-from lightning_app.runs import Run
+from lightning_app.runs.checkpoints import KEY, load_checkpoint
+from lightning_app.runs.folder import Run
 from tests import tiny
 from tests.faults.probes import Crash, Signal, callbacks, last_checkpoint
 
@@ -93,11 +93,11 @@ def test_a_signal_to_every_process_loses_nothing(tiny_root, tmp_path, unbroken, 
     )
     assert tiny.run_cli(*arguments, check=False, start_new_session=True).returncode == status
     assert last_checkpoint(folder)["global_step"] == (7 if name == "SIGTERM" else 6)
-    assert not Run(folder).record["finished"]
+    assert not Run(folder).record.finished
     tiny.run_cli("fit", "--resume", folder, UNHARMED)
     assert_same_run(folder, unbroken[task])
     assert {path.name.rpartition("-")[2] for path in folder.glob("wandb/offline-run-*")} == {
-        Run(folder).record["wandb_id"]
+        Run(folder).record.wandb_id
     }
 
 

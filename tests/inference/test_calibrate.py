@@ -6,12 +6,11 @@ import pytest
 import torch
 
 from datamodules.faces.crop_settings import CropSettings
+from datamodules.fingerprints import seen_in_training, write_fingerprints
 from datamodules.sources.records import Record
 from datamodules.store import Store
 from datamodules.store_writer import write_store
-from lightning_app.checkpoints import load_checkpoint, load_model
-from lightning_app.inference.fingerprints import seen_in_training, write_fingerprints
-from lightning_app.runs import Run
+from lightning_app.runs.trained import TrainedRun
 from modules.metrics.thresholds import threshold_for_target
 from tests import tiny
 from tests.inference.exports import contents, description
@@ -47,7 +46,7 @@ def test_the_checkpoint_meets_the_target_at_the_saved_threshold(livefair, fas_ru
     assert f"{threshold:.6g}" in (fas_copy / "README.md").read_text()
     assert "training subject's name" in outcome.err
 
-    store, trained = Store(others), load_model(load_checkpoint(Run(fas_run).checkpoint))
+    store, trained = Store(others), TrainedRun.find(fas_run).model()
     rows = store.manifest()
     scores = (
         trained(torch.tensor(np.stack([store.image(n, 32) for n in rows["first_crop"]]))).detach().numpy()

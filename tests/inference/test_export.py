@@ -7,10 +7,10 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
-from lightning_app.checkpoints import load_checkpoint, load_data
-from lightning_app.inference import exporting
-from lightning_app.inference.torch_runtime import architecture
-from lightning_app.runs import Run
+from lightning_app.export import exporting
+from lightning_app.runs.folder import Run
+from lightning_app.runs.trained import TrainedRun
+from modules.ldcformer_fas import LDCformerFAS
 from tests import tiny
 from tests.inference.exports import CPU_CHOICES, contents, description, edit_description
 
@@ -22,7 +22,7 @@ def exported(request):
 
 def test_threshold_and_rates_are_those_of_test(exported):
     run, model = exported
-    [(name, tested)] = Run(run).metrics["test_sets"].items()
+    [(name, tested)] = Run(run).results.test_sets.items()
     about = description(model)
     assert about["threshold"] == pytest.approx(tested["threshold"], abs=1e-4)
     assert about["threshold_source"] == tested["threshold_source"]
@@ -54,8 +54,8 @@ def test_names_no_path_and_no_subject(exported, tiny_root):
 
 def test_timm_arguments_that_name_files_are_dropped():
     arguments = {"backbone": "b", "ldc_blocks": 1, "operator": "ldc", "auxiliary_weights": "/a.ckpt"}
-    kept = architecture("liveness", arguments | {"backbone_args": {"depth": 2, "checkpoint_path": "/b.pt"}})
-    assert kept == {"backbone": "b", "ldc_blocks": 1, "operator": "ldc", "backbone_args": {"depth": 2}}
+    kept = LDCformerFAS.architecture(arguments | {"backbone_args": {"depth": 2, "checkpoint_path": "/b.pt"}})
+    assert kept == arguments | {"auxiliary_weights": None, "backbone_args": {"depth": 2}}
 
 
 def test_card_gives_rates_data_and_the_change_under_int8(fas_model):
@@ -159,8 +159,8 @@ def test_shipping_configs_train_on_everything_but_the_dev_subjects(livefair, tin
     small.write_text(tiny.CONFIGS["fas"].read_text().replace("fas_ocim.yaml", config))
     fit = ["fit", "--config", small, "--data.root", tiny_root, "--runs", tmp_path, "--name", "run"]
     assert livefair(*fit, "--trainer.max_epochs", 1).status == 0
-    checkpoint = load_checkpoint(Run(tmp_path / "run").checkpoint)
-    trained, data = checkpoint.about["training_subjects"], load_data(checkpoint)
+    run = TrainedRun.find(tmp_path / "run")
+    trained, data = run.checkpoint.about.training_subjects, run.data()
     assert set(trained) == set(tiny.OCIM) and not data.names_test_sets
     held_out = set(data.dev_set.samples["subject"])
     assert held_out and not held_out & {f"{name}/{s}" for name, subjects in trained.items() for s in subjects}

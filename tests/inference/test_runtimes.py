@@ -10,14 +10,13 @@ import pytest
 import torch
 from onnx import helper, numpy_helper
 
-from lightning_app.checkpoints import load_checkpoint, load_model
+from lightning_app.export.checks import TOLERANCES, difference
+from lightning_app.export.quantisation import write_int8
 from lightning_app.inference import runtimes
-from lightning_app.inference.checks import TOLERANCES, difference
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.onnx_runtime import open_session
-from lightning_app.inference.quantisation import write_int8
 from lightning_app.inference.runtimes import Runtime
-from lightning_app.runs import Run
+from lightning_app.runs.trained import TrainedRun
 from modules.errors import ModelError
 from tests import tiny
 from tests.inference.exports import CPU_CHOICES, description, edit_description
@@ -46,7 +45,7 @@ assert sys.argv[2] != "onnxruntime" or os.environ["ORT_DISABLE_TELEMETRY"] == "1
 @pytest.mark.parametrize(("name", "precision"), [*CPU_CHOICES, *ON_CUDA])
 def test_each_runtime_equals_the_checkpoint(request, task, name, precision):
     model = open_model(request.getfixturevalue(f"{task}_model"))
-    trained = load_model(load_checkpoint(Run(request.getfixturevalue(f"{task}_run")).checkpoint))
+    trained = TrainedRun.find(request.getfixturevalue(f"{task}_run")).model()
     rng = np.random.default_rng(1)
     images = np.stack([tiny.pattern(rng, attack) for attack in ("", "print", "replay", "", "")])
     expected = trained(torch.tensor(images)).detach()
@@ -68,7 +67,7 @@ def test_a_gpu_is_the_default(fas_model, name, precision):
 )
 def test_the_default_follows_the_machine(fas_model, monkeypatch, missing, bfloat16, expected):
     monkeypatch.setattr(runtimes, "_is_installed", lambda name: name not in missing)
-    monkeypatch.setattr(runtimes, "_cpu_has_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr(runtimes, "cpu_has_bfloat16", lambda: bfloat16)
     assert str(Runtime(open_model(fas_model))) == expected
     with pytest.raises(ModelError, match="pip install openvino"):
         Runtime(open_model(fas_model), "openvino")
@@ -85,7 +84,7 @@ def test_openvino_keeps_the_order_of_images_run_side_by_side(fas_model, monkeypa
 
 
 def test_16_bits_that_failed_their_check_are_not_the_default(fas_copy, monkeypatch):
-    monkeypatch.setattr(runtimes, "_cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(runtimes, "cpu_has_bfloat16", lambda: True)
     edit_description(fas_copy, checks=[{"runtime": "torch", "precision": "16", "passed": False}])
     assert Runtime(open_model(fas_copy), "torch").precision == "32"
 

@@ -6,10 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from datamodules.augmentation import Augmentation
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationBatches
 from datamodules.faces.crop_settings import CropSettings
-from datamodules.liveness.augmentation import Augmentation
+from datamodules.liveness.augmentation import MILD_CHANGES
 from datamodules.liveness.datamodule import LivenessDataModule
 from datamodules.sources.records import Record
 from datamodules.store_writer import write_store
@@ -86,7 +87,7 @@ def test_a_draw_depends_on_seed_epoch_and_place_alone(tiny_root):
 
 
 def test_augmentation_steps_fire_independently():
-    augment, image = Augmentation(), np.full((32, 32, 3), 100, np.uint8)
+    augment, image = Augmentation(MILD_CHANGES), np.full((32, 32, 3), 100, np.uint8)
     image[:, :16] = 150
     outcomes = Counter()
     for seed in range(200):

@@ -15,7 +15,8 @@ import yaml
 from datamodules.tables import write_table
 from lightning_app.reports import plots
 from lightning_app.reports.tables import Table
-from lightning_app.runs import Run
+from lightning_app.runs.folder import Run
+from lightning_app.runs.records import Results, RunRecord
 from modules.metrics.curve import Curve
 from modules.metrics.pad import pad_metrics
 from modules.metrics.score_table import PAD, checked
@@ -38,16 +39,13 @@ def texts(picture):
 def scored_run(folder, seed=0, protocol="ICM-O", group="B"):
     """A run with scores but no weights or logs."""
     run, table = Run(folder), random_pad(seed).replace({"group": {"B": group}})
-    run.start({"seed_everything": seed, "data": {"init_args": {"protocol": protocol}}}, {"seed": seed})
-    write_table(run.score_file("test_set"), table)
-    facts = {
-        "run": run.name,
-        "task": "liveness",
-        "protocol": protocol,
-        "synthetic": True,
-        "selected_on": "dev",
-    }
-    run.write_metrics(facts | {"test_sets": {"set": pad_metrics(table, random_pad(99))}})
+    run.start(
+        {"seed_everything": seed, "data": {"init_args": {"protocol": protocol}}},
+        RunRecord("liveness", protocol, seed, finished=True),
+    )
+    write_table(run.test_scores("set"), table)
+    figures = {"set": pad_metrics(table, random_pad(99))}
+    run.write_results(Results("liveness", figures, run.name, protocol, synthetic=True, selected_on="dev"))
     return folder
 
 
@@ -63,7 +61,7 @@ def report(livefair, tmp_path):
 
 def test_a_liveness_report_is_whole_and_shows_faces_only_on_request(report, fas_run):
     page = report(fas_run, "--tsne_points", 12)
-    [figures] = Run(fas_run).metrics["test_sets"].values()
+    [figures] = Run(fas_run).results.test_sets.values()
     assert f"{figures['hter']:.2f}" in page
     assert figures["threshold_source"] in html.unescape(page)
     assert "<td>model.backbone</td>" in page
@@ -77,7 +75,7 @@ def test_a_liveness_report_is_whole_and_shows_faces_only_on_request(report, fas_
 
 def test_a_recognition_report(report, fr_run):
     page = report(fr_run, "--tsne_points", 12)
-    [figures] = Run(fr_run).metrics["test_sets"].values()
+    [figures] = Run(fr_run).results.test_sets.values()
     assert f"{figures['ave']:.2f}" in page
     assert re.findall(r'alt="([\w-]+)', page) == ["ROC", "DET", "Scores", "Errors", "Each", "t-SNE"]
     assert set(figures["groups"]) <= set(texts(pictures(page)[3])) & set(texts(pictures(page)[5]))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from lightning_app.reports.results import mean_results, results_tables
+from lightning_app.runs.records import Results
 from modules.metrics.pad import pad_metrics
 from modules.metrics.verification import verification_metrics
 from tests.metrics.score_tables import random_pad, random_pairs
@@ -9,16 +10,11 @@ from tests.metrics.score_tables import random_pad, random_pairs
 
 def pad_run(protocol, seed, **facts):
     figures = pad_metrics(random_pad(seed), random_pad(99))
-    return {
-        "run": f"run{seed}",
-        "task": "liveness",
-        "protocol": protocol,
-        "test_sets": {"set": figures},
-    } | facts
+    return Results("liveness", {"set": figures}, f"run{seed}", protocol, **facts)
 
 
 def hters(runs):
-    return [run["test_sets"]["set"]["hter"] for run in runs]
+    return [run.test_sets["set"]["hter"] for run in runs]
 
 
 def test_each_protocol_has_a_row_above_their_mean():
@@ -50,7 +46,7 @@ def test_rivals_and_unlike_runs_are_not_averaged():
 
 def test_every_table_carries_the_runs_caveats():
     run = pad_run("ICM-O", 1, synthetic=True, as_published=True, selected_on="target", scored="frames")
-    run["test_sets"]["set"]["unscored"] = [{"sample": "a", "label": "live", "problem": "no face"}] * 2
+    run.test_sets["set"]["unscored"] = [{"sample": "a", "label": "live", "problem": "no face"}] * 2
     tables = results_tables([run, pad_run("OCI-M", 2)])
     for table in tables[:-1]:
         assert table.title.endswith("[synthetic, as published, selected on the target, frames scored]")
@@ -62,7 +58,7 @@ def test_every_table_carries_the_runs_caveats():
 def test_both_impostor_groupings_are_named_where_they_differ():
     pairs = random_pairs()
     sets = {"bfw": verification_metrics(pairs), "rfw": verification_metrics(pairs.query("group == group_b"))}
-    tables = results_tables([{"run": "r", "task": "recognition", "protocol": "bupt", "test_sets": sets}])
+    tables = results_tables([Results("recognition", sets, "r", "bupt")])
     assert [row[:2] for row in tables[0].rows] == [[f"bupt / {name}", sets[name]["ave"]] for name in sets]
     fpr = [table for table in tables if "FPR" in table.title]
     assert [("bfw" in table.title, "within one group" in table.title) for table in fpr] == [

@@ -11,7 +11,7 @@ import pytest
 import torch
 from filelock import FileLock
 
-from lightning_app.runs import Run
+from lightning_app.runs.folder import Run
 from tests import tiny
 
 
@@ -25,8 +25,8 @@ def test_a_study_outlives_a_failed_cell_and_repeats_only_that(ablate, write_stud
     assert [cell["state"] for cell in first["cells"]] == ["failed", "finished"] * 2
     assert "must be 0 to 3" in first["cells"][0]["problem"]
     done = [run for name, run in runs_of(first).items() if "plain" in name]
-    assert [run.record["seed"] for run in done] == [0, 1]
-    aucs = [run.metrics["test_sets"]["casia_fasd"]["auc"] for run in done]
+    assert [run.record.seed for run in done] == [0, 1]
+    aucs = [run.results.test_sets["casia_fasd"]["auc"] for run in done]
     deep, plain = first["tables"][0]["rows"]
     assert deep[2:5] == ["0/2", None, None]
     assert plain[2:5:2] == ["2/2", f"{statistics.mean(aucs):.2f} ± {statistics.stdev(aucs):.2f}"]
@@ -128,7 +128,7 @@ def test_a_test_set_prepared_later_is_scored_without_training_again(ablate, tmp_
     tiny.write_identities(root / "bfw", people=20)
     result = ablate("pct_heads", *options)
     assert [(row["test_set"], row["figures"]["ave"]["mean"]) for row in result["rows"]] == [
-        (name, run.metrics["test_sets"][name]["ave"]) for name in ("rfw", "bfw")
+        (name, run.results.test_sets[name]["ave"]) for name in ("rfw", "bfw")
     ]
     assert run.last_checkpoint.stat().st_mtime_ns == trained
     assert len(list(tmp_path.glob("study/results*.csv"))) == len(result["tables"]) >= 2
@@ -178,7 +178,7 @@ def test_a_stopped_study_saves_leaves_no_process_and_continues(
     assert 0 < saved < steps
 
     ablate("ldcformer_table7", *options)
-    assert run.record["devices"] == devices and len(list(run.folder.glob("logs/version_*"))) == 2
-    assert run.record["steps"] == steps
+    assert run.record.devices == devices and len(list(run.folder.glob("logs/version_*"))) == 2
+    assert run.record.steps == steps
     assert pd.read_csv(run.folder / "logs/version_1/metrics.csv")["step"].min() == saved
     assert json.loads((tmp_path / "study/study.json").read_text())["runs"] == ["cells/ldcformer.MI-C.seed0"]

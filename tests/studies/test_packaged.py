@@ -8,10 +8,11 @@ import pytest
 import torch
 
 from datamodules.training_set import Draws
-from lightning_app.config_files import PACKAGED
-from lightning_app.runs import Run, flat_settings
-from lightning_app.settings import Settings
-from lightning_app.studies.cells import grid, options
+from lightning_app.runs.changes import flat_settings
+from lightning_app.runs.config_files import PACKAGED, as_options, config_layers, layers_of
+from lightning_app.runs.folder import Run
+from lightning_app.runs.settings import Settings
+from lightning_app.studies.cells import grid
 from lightning_app.studies.definition import STUDIES, read_study
 from modules.ldcformer_fas import LDCformerFAS
 from tests import tiny
@@ -42,11 +43,11 @@ def check_cells(result):
     """Each cell ran under its own settings, and has figures."""
     for cell in result["cells"]:
         run = Run(Path(cell["run"]))
-        assert cell["state"] == "finished" and run.record["steps"] == 2
+        assert cell["state"] == "finished" and run.record.steps == 2
         for name, value in cell["settings"].items():
             section, key = name.split(".")
             assert run.config[section].get("init_args", run.config[section])[key] == value
-        assert cell["protocol"] in ("", run.record["protocol"])
+        assert cell["protocol"] in ("", run.record.protocol)
     for row in result["rows"]:
         assert len(row["runs"]) == row["planned"] and 0 <= row["figures"]["auc"]["mean"] <= 100
 
@@ -57,7 +58,7 @@ def test_every_study_is_covered():
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_config_resolves_to_a_model_and_data_for_one_task(name):
-    config = Settings("fit", ["--config", name]).resolved
+    config = Settings(*config_layers(name)).resolved
     expected = ("LDCformerFAS", "Liveness") if name.startswith("fas") else ("PCTFairFR", "Recognition")
     assert expected[0] in config["model"]["class_path"] and expected[1] in config["data"]["class_path"]
 
@@ -65,9 +66,9 @@ def test_config_resolves_to_a_model_and_data_for_one_task(name):
 @pytest.mark.parametrize("name", ONE_CELL)
 def test_every_cell_resolves_and_no_two_are_the_same(name, tmp_path):
     study = read_study(name)
-    shared = Settings("fit", ["--config", str(study.config)]).resolved
+    shared = Settings(*config_layers(str(study.config))).resolved
     cells = grid(study, shared, tmp_path)
-    resolved = [Settings("fit", options(cell.settings), shared).resolved for cell in cells]
+    resolved = [Settings(shared, cell.settings).resolved for cell in cells]
     assert len({json.dumps(config) for config in resolved}) == len(cells) == ONE_CELL[name][0]
     for cell, config in zip(cells, resolved, strict=True):
         assert cell.settings.items() <= (dict(flat_settings(config)) | {"model.backbone_args": None}).items()
@@ -83,7 +84,7 @@ def test_one_cell_runs(name, ablate):
     check_cells(result)
     [cell], [row], table = result["cells"], result["rows"], result["tables"][0]
     run = Run(Path(cell["run"]))
-    [figures] = run.metrics["test_sets"].values()
+    [figures] = run.results.test_sets.values()
     assert "synthetic" in table["title"]
     if name.startswith("pct"):
         assert column(table, "AVE") == [f"{figures['ave']:.2f}"]
@@ -116,15 +117,15 @@ def test_all_cells_run(name, ablate):
 @pytest.mark.parametrize("study", [None, "ldcformer_table10"], ids=["dinov2_registers", "mobilevit"])
 def test_backbones_without_weights_give_every_loss_term(study, tiny_root):
     if study:
-        own = options(read_study(study).variants["mobilevit"].settings | {"data.image_size": 64})
+        own = as_options(read_study(study).variants["mobilevit"].settings | {"data.image_size": 64})
     else:
         own = ["--config", "fas_dinov2.yaml", "--data.image_size=56", "--model.backbone_args.embed_dim=24"]
     small = ["--model.pretrained=false", "--data.batch_size=4", f"--data.root={tiny_root}"]
     settings = Settings(
-        "fit", ["--config", str(tiny.CONFIGS["fas"]), "--model.backbone_args=null", *own, *small]
+        *layers_of(["--config", str(tiny.CONFIGS["fas"]), "--model.backbone_args=null", *own, *small])
     )
     data = settings.build_data()
-    model = settings.build_model(data, resuming=False)
+    model = settings.build_model(data)
     assert isinstance(model, LDCformerFAS)
     assert model.grid_shape == ((2, 2) if study else (4, 4))
     assert study or model.network.grid.prefix_tokens == 5

@@ -35,9 +35,9 @@ def test_slots_stay_within_the_visible_gpus(monkeypatch, visible, count, per_cel
 def test_each_running_cell_has_a_gpu_to_itself_and_a_killed_one_frees_it(ablate, monkeypatch):
     start, gpus = worker.start, []
 
-    def started_on_the_cpu(commands, log, environment, ranks):
+    def started_on_the_cpu(job, log, environment, ranks):
         gpus.append(environment["CUDA_VISIBLE_DEVICES"])
-        process = start(commands, log, environment | {"CUDA_VISIBLE_DEVICES": ""}, ranks)
+        process = start(job, log, environment | {"CUDA_VISIBLE_DEVICES": ""}, ranks)
         if len(gpus) == 2:
             os.kill(process.pid, signal.SIGKILL)
         return process
@@ -52,7 +52,8 @@ def test_each_running_cell_has_a_gpu_to_itself_and_a_killed_one_frees_it(ablate,
 
 def test_a_cell_for_a_gpu_is_not_forked_from_loaded_libraries(tmp_path):
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "63"}
-    process = worker.start([["test", "--help"]], tmp_path / "log", environment, ranks=1)
+    job = worker.Job(str(tmp_path), [], {}, [], fits=False, tests=True)
+    process = worker.start(job, tmp_path / "log", environment, ranks=1)
     assert psutil.Process(process.pid).ppid() == os.getpid()  # not the fork server's child
     process.join()
-    assert process.exitcode == 0 and "usage: livefair test" in (tmp_path / "log").read_text()
+    assert process.exitcode == 1 and "neither a run folder" in (tmp_path / "log").read_text()

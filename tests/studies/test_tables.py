@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from datamodules.atomic import write_json
+from lightning_app.runs.records import Results, RunRecord
 from lightning_app.studies.cells import grid
-from lightning_app.studies.costs import multiply_adds, network_costs
 from lightning_app.studies.definition import read_study
 from lightning_app.studies.plan import Plan
 from lightning_app.studies.rows import study_rows
 from lightning_app.studies.tables import study_tables
+from lightning_app.tasks import LIVENESS
+from modules.networks.costs import multiply_adds, network_costs
 from modules.networks.ldcformer import LDCformer
 
 ERRORS = np.random.default_rng(0).uniform(0, 9, (2, 6))  # by seed and fold
@@ -21,15 +22,14 @@ ERRORS = np.random.default_rng(0).uniform(0, 9, (2, 6))  # by seed and fold
 @pytest.fixture
 def plan(tmp_path):
     study = read_study("ldcformer_table5").narrowed(None, ["OULU-4"], [0, 1])
-    return Plan(study, "liveness", tmp_path, {}, [], grid(study, {}, tmp_path))
+    return Plan(study, LIVENESS, tmp_path, {}, [], grid(study, {}, tmp_path))
 
 
 def table_of(plan, missing=(), **about):
     for cell, error in zip(plan.cells, ERRORS.flat, strict=True):
         if cell not in missing:
-            write_json(cell.run.folder / "run.json", {"finished": True})
-            metrics = {"synthetic": False, "as_published": False, "test_sets": {"oulu_npu": {"acer": error}}}
-            cell.run.write_metrics(metrics | about)
+            cell.run.start({}, RunRecord("liveness", cell.fold, cell.seed, finished=True))
+            cell.run.write_results(Results("liveness", {"oulu_npu": {"acer": error}}, **about))
     [table] = study_tables(plan, study_rows(plan), {})
     return dict(zip(table.columns, table.text_rows[0], strict=True)), " ".join(table.notes)
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from lightning_app.runs import Run
-from lightning_app.tracking import WandbSettings
+from lightning_app.runs.folder import Run
+from lightning_app.runs.records import WandbSettings
+from lightning_app.tracking.wandb_runs import effective_mode
 from tests import tiny
 
 BLOCK = 32768
@@ -68,9 +69,9 @@ def logged_out(monkeypatch, tmp_path):
 
 def test_the_mode_is_online_only_when_logged_in(monkeypatch):
     monkeypatch.delenv("WANDB_MODE")
-    assert WandbSettings().effective_mode() == WandbSettings("online").effective_mode() == "offline"
+    assert effective_mode(WandbSettings()) == effective_mode(WandbSettings("online")) == "offline"
     monkeypatch.setenv("WANDB_API_KEY", "made-up")
-    assert WandbSettings().effective_mode() == "online"
+    assert effective_mode(WandbSettings()) == "online"
 
 
 def test_a_cell_logs_its_config_terms_and_results_and_the_study_its_table(ablate, tmp_path):
@@ -79,7 +80,7 @@ def test_a_cell_logs_its_config_terms_and_results_and_the_study_its_table(ablate
     run = Run(Path(result["cells"][0]["run"]))
     logged = Logged(run.folder)
     assert {(one.run_id, one.run_group, one.job_type) for one in logged.runs} == {
-        (run.record["wandb_id"], "study", "fit")
+        (run.record.wandb_id, "study", "fit")
     }
     assert set(logged.runs[0].tags) == {"mine", "ldcformer_table7", "ldcformer", "MI-C"}
     assert {name: logged.config[name] for name in run.config} == run.config
@@ -89,7 +90,7 @@ def test_a_cell_logs_its_config_terms_and_results_and_the_study_its_table(ablate
     for term, weight in zip(TERMS, (1, 0.004, 0.004, 0.1, 0.1), strict=True):
         assert steps[1][f"loss/{term}"] == pytest.approx(run.logs()[f"loss/{term}"].dropna().iloc[1])
         assert steps[1][f"loss_weighted/{term}"] == pytest.approx(weight * steps[1][f"loss/{term}"])
-    auc = run.metrics["test_sets"]["casia_fasd"]["auc"]
+    auc = run.results.test_sets["casia_fasd"]["auc"]
     assert logged.summary["test/auc"] == auc and logged.summary["synthetic"] is True
     assert logged.table("results")["data"][0][:2] == ["MI-C", f"{auc:.2f}"]
     assert not [path for path in logged.files if path.suffix in (".png", ".jpg", ".ckpt")]
@@ -99,12 +100,13 @@ def test_a_cell_logs_its_config_terms_and_results_and_the_study_its_table(ablate
     assert study.table("results")["columns"] == result["tables"][0]["columns"]
     assert "Not comparable" in str(study.table("results_notes"))
 
-    from lightning_app.workspace import sections
+    from lightning_app.tracking.dashboard import sections
 
     keys = {key for row in logged.history for key in row} | logged.summary.keys()
     panels = [panel for section in sections() for panel in section.panels]
     plotted = {key for panel in panels for key in getattr(panel, "y", getattr(panel, "metrics", []))}
-    assert {key.rpartition("/")[2] for key in plotted - keys} == {"identity", "race"}  # PCT's
+    only_pcts = {"identity", "race", "ave", "std", "std_population", "ser"}
+    assert {key.rpartition("/")[2] for key in plotted - keys} == only_pcts
 
 
 def test_a_resumed_run_keeps_its_id(livefair, tiny_root, tmp_path):
@@ -113,7 +115,7 @@ def test_a_resumed_run_keeps_its_id(livefair, tiny_root, tmp_path):
     assert livefair(*tiny.fit_arguments("fas", tiny_root, run.folder, *options)).status == 0
     assert livefair("fit", "--resume", run.folder, "--trainer.max_steps", 2).status == 0
     logged = Logged(run.folder)
-    assert {one.run_id for one in logged.runs} == {run.record["wandb_id"]}
+    assert {one.run_id for one in logged.runs} == {run.record.wandb_id}
     assert [row["trainer/global_step"] for row in logged.history if "loss/total" in row] == [0, 1]
 
 

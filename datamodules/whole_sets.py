@@ -1,0 +1,44 @@
+"""A whole prepared dataset as one set to score, for a model that was not trained on it."""
+
+from pathlib import Path
+
+from datamodules.errors import DataError
+from datamodules.evaluation_sets import EvaluationSet
+from datamodules.faces.crop_settings import CropSettings
+from datamodules.liveness.scored_set import LivenessSet
+from datamodules.protocols.protocol import require_classes
+from datamodules.protocols.selection import Pool
+from datamodules.recognition.pairs import dev_pairs
+from datamodules.recognition.splits import read_faces, with_face
+from datamodules.recognition.verification_set import Pairing, VerificationSet, verification_set
+from datamodules.store import Store
+
+IMAGES_PER_IDENTITY = 50  # genuine pairs grow with its square
+
+
+def matching_store(folder: Path, task: str, crop: CropSettings) -> Store:
+    """A prepared dataset whose faces are cut as a model cuts them."""
+    store = Store(folder.resolve())
+    if store.task != task:
+        raise DataError(f"{folder} holds {store.task} data, and this is a {task} model.")
+    store.require_crop(crop)
+    return store
+
+
+def whole_set(store: Store, image_size: int) -> EvaluationSet:
+    return {"liveness": _samples, "recognition": _pairs}[store.task](store, image_size)
+
+
+def _samples(store: Store, image_size: int) -> EvaluationSet:
+    pools = [Pool(store, store.manifest())]
+    require_classes(pools, "calibration", "Prepare live and attack samples together, as one dataset.")
+    return LivenessSet(store.name, pools, image_size, by_frame=False)
+
+
+def _pairs(store: Store, image_size: int) -> EvaluationSet:
+    """The dataset's own pairs, or else pairs made as the dev set's are."""
+    if store.pairs() is not None:
+        return verification_set(store, image_size, Pairing())
+    faces = read_faces([store])
+    chosen = with_face(faces).sample(frac=1, random_state=0).groupby("identity").head(IMAGES_PER_IDENTITY)
+    return VerificationSet(store.name, [store], faces, dev_pairs(chosen.sort_index(), 0), image_size)

@@ -1,0 +1,85 @@
+"""Setting an exported model's threshold on the user's data."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from datamodules.errors import DataError
+from datamodules.fingerprints import seen_in_training
+from datamodules.store import Store
+from datamodules.whole_sets import matching_store, whole_set
+from lightning_app.export.measurements import figure_of, int8_measurement, measurement, score_table
+from lightning_app.export.model_card import save_with_card
+from lightning_app.inference.model_folder import (
+    FINGERPRINTS_FILE,
+    INT8_FILE,
+    Measurement,
+    ModelFolder,
+)
+from lightning_app.inference.runtimes import Precision, Runtime, RuntimeName
+from lightning_app.reports.terminal import say
+from lightning_app.tasks import TASKS
+from modules.errors import ModelError
+from modules.metrics.thresholds import threshold_for_target
+
+NAMES_SHOWN = 5
+USELESS_RATE = 50  # percent
+
+
+def calibrate(
+    model: ModelFolder,
+    prepared: Path,
+    rate: Literal["apcer", "bpcer", "fmr"],
+    target: float,
+    *,
+    worst_group: bool = False,
+    runtime: RuntimeName | None = None,
+    precision: Precision | None = None,
+) -> list[Measurement]:
+    """Save the threshold that keeps `rate` within `target` percent, and return the errors at it."""
+    about, task = model.about, TASKS[model.about.task]
+    if rate not in task.targets:
+        fitting = " or ".join(f"--{name}" for name in task.targets)
+        raise ModelError(f"{model.path} is a {about.task} model, so its target is {fitting}.")
+    store = matching_store(prepared, about.task, about.crop)
+    _refuse_training_subjects(model, store)
+    scored = whole_set(store, about.image_size)
+    # Whether the sample supports the target follows from its counts, so it is refused before any scoring.
+    blank = np.ones(len(scored) if task.scores_are_probabilities else (len(scored), 1))
+    threshold_for_target(scored.score_table(blank), rate, target, worst_group)
+
+    network = Runtime(model, runtime, precision)
+    table = score_table(network, scored)
+    value, source = threshold_for_target(table, rate, target, worst_group)
+    context: dict[str, Any] = {"data": store.name, "role": "calibration", "unscored": len(scored.unscored)}
+    rows = [measurement(task, table, value, by=str(network), **context)]
+    if INT8_FILE in about.files and network.precision != "int8":
+        rows.append(int8_measurement(task, Runtime(model, precision="int8"), scored, table, rows[0]))
+    if (price := figure_of(rows[0], task.targets[rate])) >= USELESS_RATE:
+        say(f"warning: at this threshold {task.targets[rate].upper()} is {price:.0f}%.")
+
+    about.threshold = value
+    origin = f"synthetic {store.name}" if store.synthetic else store.name
+    about.threshold_source = f"{source} Calibrated on {origin}."
+    about.measurements = [*rows, *(row for row in about.measurements if row["role"] != "calibration")]
+    save_with_card(model)
+    return rows
+
+
+def _refuse_training_subjects(model: ModelFolder, store: Store) -> None:
+    seen, namesakes = seen_in_training(model.file(FINGERPRINTS_FILE), model.about.salt, store)
+    if seen:
+        raise DataError(
+            f"The model was trained on {len(seen):,} of the subjects in {store.name} ({_some(seen)}), so a "
+            "threshold set on them would promise too few errors. Prepare a dataset of other people."
+        )
+    if namesakes:
+        say(
+            f"warning: {len(namesakes):,} subjects have a training subject's name ({_some(namesakes)}) but "
+            "none of the training files. If they are the same people, the threshold will be too optimistic."
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:NAMES_SHOWN])) + (", ..." if len(names) > NAMES_SHOWN else "")

@@ -1,0 +1,178 @@
+"""From a checkpoint to a checked model folder."""
+
+import secrets
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import save
+from torch import nn
+
+from datamodules.face_data import FaceDataModule
+from datamodules.faces.crop_settings import DetectorName
+from datamodules.faces.detectors import yunet_weights
+from datamodules.faces.media import evenly_spaced
+from datamodules.fingerprints import write_fingerprints
+from datamodules.liveness_settings import DEFAULT_FRAMES
+from datamodules.store import Store
+from datamodules.whole_sets import matching_store
+from lightning_app.errors import CommandError
+from lightning_app.export.checks import check_runtimes
+from lightning_app.export.measurements import figure_of, int8_measurement, measurement, score_table
+from lightning_app.export.model_card import save_with_card
+from lightning_app.export.quantisation import write_int8
+from lightning_app.export.replacing import replacing
+from lightning_app.inference import model_folder as files
+from lightning_app.inference.model_folder import Description, Measurement, ModelFolder
+from lightning_app.inference.runtimes import Runtime
+from lightning_app.reports.score_files import read_scores
+from lightning_app.reports.terminal import say
+from lightning_app.runs.classes import path_of
+from lightning_app.runs.records import Provenance
+from lightning_app.runs.trained import TrainedRun
+from lightning_app.tasks import TASKS
+from modules.face_model import FaceModel
+from modules.networks.onnx_graph import write_onnx
+
+CHECKED_FACES, INT8_FACES = 8, 128
+NO_THRESHOLD = "Its run picked the checkpoint and the threshold on the test set, so none was exported."
+
+
+def export(
+    trained: TrainedRun, out: Path, *, int8: bool | Path = False, detector: DetectorName | None = None
+) -> ModelFolder:
+    """`int8` may name the prepared dataset that sets its ranges."""
+    with replacing(out) as draft:
+        by_video = {"score_by": "video"} if "score_by" in trained.recipe["data"]["init_args"] else {}
+        data, module = trained.data(**by_video), trained.model()  # `predict` scores whole videos
+        model = ModelFolder(draft, _description(trained, module, data, detector))
+        about, stores = model.about, data.training_stores
+        int8_stores = [matching_store(int8, about.task, about.crop)] if isinstance(int8, Path) else stores
+        if trained.is_unfinished:
+            say(f"warning: the run has not finished training; this is step {about.training['step']}.")
+
+        say("Writing the network")
+        write_network(model, module.inference_network())
+        if int8:
+            faces = _some_faces(int8_stores, INT8_FACES, about.image_size)
+            write_int8(draft / files.GRAPH_FILE, faces, draft / files.INT8_FILE)
+        write_fingerprints(
+            draft / files.FINGERPRINTS_FILE, about.salt, stores, _subjects(trained.checkpoint.about)
+        )
+        model.record_files()
+
+        say("Checking it against the checkpoint")
+        about.checks = check_runtimes(model, module, _some_faces(stores, CHECKED_FACES, about.image_size))
+        _measure_dev(model, data, bool(int8))
+        about.measurements += _test_measurements(trained, about)
+        save_with_card(model)
+    return ModelFolder(out, about)
+
+
+def write_network(model: ModelFolder, network: nn.Module) -> None:
+    """Write what `predict` and `verify` load: the network in both forms, and the detector."""
+    if model.about.crop.detector == "yunet":
+        shutil.copyfile(yunet_weights(), model.path / files.DETECTOR_FILE)
+    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    (model.path / files.WEIGHTS_FILE).write_bytes(save(weights))
+    write_onnx(network, model.about.image_size, model.path / files.GRAPH_FILE)
+    model.record_files()
+
+
+def _description(
+    trained: TrainedRun, model: FaceModel, data: FaceDataModule, detector: DetectorName | None
+) -> Description:
+    checkpoint, about = trained.checkpoint, trained.checkpoint.about
+    crop = replace(about.crop, detector=detector or about.crop.detector)
+    if not crop.frames_like(about.crop):
+        raise CommandError(
+            f"This model learnt from {about.crop.detector}'s boxes, and {detector}'s frame a face "
+            f"differently. Prepare the data with --detector {detector} and train again."
+        )
+    subjects = _subjects(about)
+    return Description(
+        task=data.task,
+        crop=crop,
+        image_size=data.image_size,
+        frames=data.frames_per_video or DEFAULT_FRAMES,
+        model_class=path_of(type(model)),
+        architecture=model.architecture(trained.model_arguments),
+        training={
+            "protocol": "+".join(subjects) if "/" in about.protocol else about.protocol,
+            "selected_on": about.selected_on,
+            "epoch": checkpoint.epoch,
+            "step": checkpoint.step,
+            "synthetic": about.synthetic,
+            "datasets": {
+                name: {**dataset, "subjects": len(set(subjects[name]) - {""})}
+                for name, dataset in about.datasets.items()
+            },
+        },
+        salt=secrets.token_hex(16),
+        threshold_source=NO_THRESHOLD,
+    )
+
+
+def _subjects(about: Provenance) -> dict[str, list[str]]:
+    """By store name, also where a config named a dataset by its path."""
+    return {Path(name).name: people for name, people in about.training_subjects.items()}
+
+
+def _some_faces(stores: Sequence[Store], count: int, size: int) -> np.ndarray:
+    """Crops spread evenly over the stores."""
+    totals = [int(store.manifest(["crops"])["crops"].sum()) for store in stores]
+    share = -(-count // len(stores))
+    picks = [
+        (store, n) for store, total in zip(stores, totals, strict=True) for n in evenly_spaced(total, share)
+    ]
+    return np.stack([store.image(crop, size) for store, crop in picks])
+
+
+def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
+    """Set the threshold, unless the run's dev set was its test set."""
+    about, task, dev = model.about, TASKS[data.task], data.dev_set
+    on_target = about.training["selected_on"] == "target"
+    runtime = Runtime(model, precision="32")
+    table = score_table(runtime, dev)
+    if not on_target:
+        figures = task.measure(table, table)  # by the rule that `test` follows
+        about.threshold, about.threshold_source = figures["threshold"], figures["threshold_source"]
+    row = measurement(
+        task,
+        table,
+        about.threshold,
+        data="+".join(store.name for store in dev.stores),
+        role="target" if on_target else "dev",
+        by=str(runtime),
+        unscored=len(dev.unscored),
+    )
+    about.measurements.append(row)
+    if (auc := figure_of(row, "auc")) <= 50:
+        say(f"warning: the dev AUC is {auc:.1f}%, no better than chance. Do not ship this model.")
+    if int8:
+        about.measurements.append(int8_measurement(task, Runtime(model, precision="int8"), dev, table, row))
+
+
+def _test_measurements(trained: TrainedRun, about: Description) -> list[Measurement]:
+    """The scores that `test` saved for these very weights, at the exported threshold."""
+    run, task = trained.run, TASKS[about.task]
+    if not run or not run.tested or about.threshold is None:
+        return []
+    results = run.results
+    if not results.checkpoint or results.checkpoint["step"] != trained.checkpoint.step:
+        return []
+    return [
+        measurement(
+            task,
+            read_scores(run.test_scores(name), task.layout),
+            about.threshold,
+            data=name,
+            role="test",
+            by=f"checkpoint, on {results.scored}",
+            unscored=len(figures["unscored"]),
+        )
+        for name, figures in results.test_sets.items()
+        if run.test_scores(name).is_file()
+    ]

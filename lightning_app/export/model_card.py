@@ -1,0 +1,131 @@
+"""The model card, and the tables that `export` and `calibrate` print from it."""
+
+from datamodules.atomic import write_text
+from datamodules.sources.catalogue import SOURCES
+from lightning_app.export.measurements import figure_of
+from lightning_app.inference.model_folder import CARD_FILE, Description, Measurement, ModelFolder
+from lightning_app.reports.tables import Table, TableValue
+from lightning_app.tasks import TASKS
+
+PURPOSES = {
+    "liveness": "Decides whether a face is live or a presentation attack: "
+    "`livefair predict MODEL INPUT`. It may miss kinds of attack, cameras and lighting that it was not "
+    "trained on, and it cannot detect a picture injected behind the camera.",
+    "recognition": "Decides whether two faces are the same person: "
+    "`livefair verify MODEL A B`. It does not check liveness, and it has no output for a person's race. "
+    "Its rates are for one-to-one comparisons; searching a gallery multiplies false matches.",
+}
+DIFFERENCES = {"liveness": "change in live log-odds", "recognition": "distance between unit embeddings"}
+SYNTHETIC = "Trained on synthetic data: these figures say nothing about real faces."
+ROLES = {
+    "dev": "dev: held out of the training datasets. It set the first threshold, so its rates are optimistic.",
+    "target": "target: the test set, which picked the checkpoint, so its figures are target-tuned.",
+    "calibration": "calibration: it set the threshold, so expect somewhat more errors on other people.",
+    "test": "test: the scores that `livefair test` saved. They picked nothing.",
+}
+
+
+def save_with_card(model: ModelFolder) -> None:
+    about = model.about
+    tables = [*error_tables(about), _data_table(about), _settings_table(about), checks_table(about)]
+    model.save_description()
+    opening = f"# {about.class_path.rpartition('.')[2]}\n\n{PURPOSES[about.task]}\n"
+    write_text(model.path / CARD_FILE, "\n".join([opening, *map(Table.markdown, tables)]))
+
+
+def error_tables(about: Description) -> list[Table]:
+    task, rows = TASKS[about.task], about.measurements
+    counts = {key: key.capitalize() for key in task.counts}
+    rates = counts | {m.key: m.heading for m in task.metrics if m.on_card and m.at_threshold}
+    headings = rates | {m.key: m.heading for m in task.metrics if m.on_card} | {"unscored": "No face"}
+    body: list[list[TableValue]] = [
+        [_label(row), row["by"], _exact(row["threshold"]), *(figure_of(row, key) for key in headings)]
+        for row in rows
+    ]
+    tables = [
+        Table("Error rates (%)", ["Data", "Scored by", "Threshold", *headings.values()], body, _notes(about))
+    ]
+    if groups := [
+        [_label(row), row["by"], name, *map(group.get, rates)]
+        for row in rows
+        for name, group in row["groups"].items()
+    ]:
+        tables.append(
+            Table("Error rates by group (%)", ["Data", "Scored by", "Group", *rates.values()], groups)
+        )
+    return tables
+
+
+def _notes(about: Description) -> list[str]:
+    notes = [f"Threshold: {_exact(about.threshold)}. {about.threshold_source}"]
+    if about.threshold is None:
+        notes.append("Set one with `livefair calibrate`.")
+    if about.training["synthetic"]:
+        notes.append(SYNTHETIC)
+    notes += [text for role, text in ROLES.items() if any(row["role"] == role for row in about.measurements)]
+    if any(row["threshold"] != about.threshold for row in about.measurements):
+        notes.append("Rows with another threshold were measured before calibration.")
+    return notes + [_int8_note(row) for row in about.measurements if "change" in row]
+
+
+def checks_table(about: Description) -> Table:
+    rows: list[list[TableValue]] = [
+        [
+            check["runtime"],
+            check["precision"],
+            _exact(check["difference"], 2),
+            _exact(check["tolerance"]),
+            "agrees" if check["passed"] else "too coarse: never the default",
+        ]
+        for check in about.checks
+    ]
+    columns = ["Runtime", "Bits", "Difference", "Tolerance", "Result"]
+    return Table(
+        "Checked against the checkpoint",
+        columns,
+        rows,
+        [f"The difference is the largest {DIFFERENCES[about.task]}."],
+    )
+
+
+def _data_table(about: Description) -> Table:
+    rows = []
+    for name, dataset in about.training["datasets"].items():
+        source = SOURCES[dataset["dataset"]]
+        if dataset["synthetic"]:
+            origin = ["synthetic", "generated; it holds no licensed dataset"]
+        else:
+            origin = [f"{source.title}, from {source.distributor}", source.terms]
+        rows.append([name, dataset["subjects"] or None, *origin])
+    note = "These terms, and those of any pretrained weights, may bind this model too."
+    return Table("Training data", ["Dataset", "Subjects", "Source", "Licence terms"], rows, [note])
+
+
+def _settings_table(about: Description) -> Table:
+    training = about.training
+    rows: list[list[TableValue]] = [
+        ["Backbone", about.architecture.get("backbone")],
+        ["Protocol", training["protocol"]],
+        ["Checkpoint", f"step {training['step']}, selected on {training['selected_on']}"],
+        ["Crop", str(about.crop)],
+        ["Detector", about.crop.detector],
+        ["Network input", f"{about.image_size} x {about.image_size} uint8 RGB"],
+        ["Frames per video", about.frames],
+    ]
+    return Table("Settings", ["Setting", "Value"], rows)
+
+
+def _int8_note(row: Measurement) -> str:
+    change = dict(row["change"])
+    moved = f"On {row['data']}, int8 moves scores by up to {change.pop('largest_score_difference'):.4f}"
+    if "decisions" in change:
+        moved += f" and changes {change.pop('decisions'):,} decisions"
+    return f"{moved}: {', '.join(f'{key.upper()} {points:+.2f}' for key, points in change.items())}."
+
+
+def _label(row: Measurement) -> str:
+    return f"{row['data']} ({row['role']})"
+
+
+def _exact(value: float | None, digits: int = 6) -> str:
+    return "none" if value is None else f"{value:.{digits}g}"

@@ -1,0 +1,1 @@
+"""A run: its folder, its settings, its records and its trained model."""

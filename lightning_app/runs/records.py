@@ -1,0 +1,107 @@
+"""What a run writes down about itself. docs/formats.md describes the files."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, TypedDict
+
+from datamodules.faces.crop_settings import CropSettings
+
+FORMAT_VERSION = 2
+Config = dict[str, Any]  # resolved settings, nested as in config.yaml
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """run.json. A retest has a `checkpoint`, and nothing about training."""
+
+    task: str
+    protocol: str
+    seed: int
+    finished: bool
+    format_version: int = 1
+    started: str = field(default_factory=lambda: datetime.now().astimezone().isoformat())
+    has_test_sets: bool = True
+    devices: int | None = None
+    global_batch: int | None = None
+    precision: str | None = None
+    steps: int | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    wandb_id: str | None = None
+    checkpoint: str | None = None
+
+
+class TrainingDataset(TypedDict):
+    dataset: str  # its reader's name
+    synthetic: bool
+
+
+class Position(TypedDict):
+    epoch: int
+    draws: int  # of that epoch, over all devices
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """A checkpoint's own entry: all that is needed to test, resume or ship it without its folder."""
+
+    task: str
+    protocol: str
+    selected_on: str
+    config: Config  # names the model's and the data's class
+    from_data: dict[str, int]  # the model's arguments that followed from the data
+    crop: CropSettings
+    datasets: dict[str, TrainingDataset]
+    training_subjects: dict[str, list[str]]
+    draws_per_epoch: int
+    format_version: int = FORMAT_VERSION
+    position: Position | None = None  # where it can be resumed
+    best_dev: list[float] | None = None  # what selected it
+
+    @property
+    def synthetic(self) -> bool:
+        return any(dataset["synthetic"] for dataset in self.datasets.values())
+
+
+class ScoredCheckpoint(TypedDict):
+    file: str
+    epoch: int
+    step: int
+
+
+@dataclass(frozen=True)
+class Results:
+    """metrics.json. Those of a bare score file have no run and no protocol."""
+
+    task: str
+    test_sets: dict[str, dict[str, Any]]  # each one's figures
+    run: str = ""
+    protocol: str = ""
+    synthetic: bool = False  # of the test data
+    trained_on_synthetic: bool = False
+    selected_on: str | None = None
+    scored: str | None = None
+    as_published: bool = False
+    checkpoint: ScoredCheckpoint | None = None
+    dev: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class WandbSettings:
+    """Weights & Biases. Only settings and numbers are sent, never an image.
+
+    Args:
+        mode: `auto` follows WANDB_MODE if it is set; otherwise online if logged in, else offline.
+        project: The W&B project.
+        entity: The W&B user or team.
+        group: Groups runs, as of one study.
+        tags: The run's tags.
+        variant: What `dashboard` groups the run under. `ablate` sets it.
+    """
+
+    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    project: str = "livefair"
+    entity: str | None = None
+    group: str | None = None
+    tags: list[str] = field(default_factory=list)
+    variant: str | None = None

@@ -1,0 +1,102 @@
+"""A trained run, for every command that takes one: its weights, and the data that they came from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from datamodules.errors import DataError
+from datamodules.face_data import FaceDataModule
+from lightning_app.errors import CommandError
+from lightning_app.runs.checkpoints import Checkpoint, load_checkpoint
+from lightning_app.runs.classes import recorded_class
+from lightning_app.runs.folder import DEFAULT_RUNS, Run, located, run_of_checkpoint
+from lightning_app.runs.records import Config
+from modules.errors import ModelError
+from modules.face_model import FaceModel
+
+
+@dataclass(frozen=True)
+class TrainedRun:
+    checkpoint: Checkpoint
+    run: Run | None  # None for a checkpoint that lies in no run's folder
+    moved_root: Path | None = None
+
+    @classmethod
+    def find(
+        cls, name: Path, runs: Path = DEFAULT_RUNS, root: Path | None = None, ckpt_path: str | None = None
+    ) -> Self:
+        """`name` is a run's folder or name, or a checkpoint. `ckpt_path` is a file, "best" or "last"."""
+        path = located(name, runs)
+        if path.is_file():
+            return cls(load_checkpoint(path), run_of_checkpoint(path), root)
+        if not (run := Run(path)).exists:
+            raise CommandError(f"{name} is neither a run folder nor a checkpoint. `livefair fit` makes one.")
+        if ckpt_path in (None, "best"):
+            return cls(load_checkpoint(run.checkpoint), run, root)
+        return cls(
+            load_checkpoint(run.last_checkpoint if ckpt_path == "last" else Path(ckpt_path)), run, root
+        )
+
+    @cached_property
+    def recipe(self) -> Config:
+        """The checkpoint's, with the data where it is now: a run may have moved it since."""
+        recipe = self.checkpoint.recipe
+        latest = self.run.config if self.run else recipe
+        recipe["data"]["init_args"]["root"] = str(self.moved_root or latest["data"]["init_args"]["root"])
+        return recipe
+
+    @property
+    def data_root(self) -> str:
+        return self.recipe["data"]["init_args"]["root"]
+
+    @property
+    def model_arguments(self) -> dict[str, Any]:
+        return self.recipe["model"]["init_args"] | self.checkpoint.about.from_data
+
+    @property
+    def image_size(self) -> int:
+        return self.recipe["data"]["init_args"]["image_size"]
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.run is not None and not self.run.record.finished
+
+    def model(self, **changes: Any) -> FaceModel:
+        """In eval mode, with no download. `changes` replace constructor arguments."""
+        kind = recorded_class(self.recipe["model"]["class_path"], FaceModel)
+        arguments = self.model_arguments | changes
+        model = kind(**arguments | kind.initial_weights_off(arguments))
+        try:
+            model.load_state_dict(self.checkpoint.content["state_dict"])
+        except RuntimeError as error:
+            culprit = f"with {', '.join(changes)} changed" if changes else "that its settings describe"
+            raise ModelError(
+                f"The weights in {self.checkpoint.path} do not fit the model {culprit}."
+            ) from error
+        return model.eval()
+
+    def data(self, **changes: Any) -> FaceDataModule:
+        """The data that it was trained with, checked. `changes` replace constructor arguments."""
+        section = self.recipe["data"]
+        kind = recorded_class(section["class_path"], FaceDataModule)  # type: ignore[type-abstract]
+        data = kind(**section["init_args"] | changes)
+        data.seed = self.recipe["seed_everything"]
+        if not data.root.is_dir():
+            raise DataError(
+                f"The run's datasets ({', '.join(self.checkpoint.about.datasets)}) are not in {data.root}. "
+                "Say where they are now with --root."
+            )
+        self.check_same_data(data)
+        return data
+
+    def check_same_data(self, data: FaceDataModule) -> None:
+        """Another protocol or a changed dataset could put what the model has seen into dev or test."""
+        about = self.checkpoint.about
+        data.training_stores[0].require_crop(about.crop)
+        if data.training_subjects() != about.training_subjects:
+            raise DataError(
+                f"The data is not what {self.checkpoint.path} was trained on under {about.protocol}: these "
+                "settings train on other people, so dev or test could hold its training data. Keep the "
+                "training settings and the run's own data."
+            )

@@ -1,0 +1,1 @@
+"""Fitting and scoring: the Trainer, its hardware and its callbacks."""

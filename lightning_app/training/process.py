@@ -1,0 +1,33 @@
+"""Changes to the whole process, made once where a process that trains or scores begins."""
+
+import ctypes
+import logging
+import os
+import platform
+import warnings
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+# Lightning's advice that does not apply here: loaders shard, resume and size themselves.
+SILENCED_WARNINGS = (
+    "does not have many workers",
+    "dataloader is not resumable",
+    "smaller than the logging interval",
+    "in eval mode at the start of training",
+    "LeafSpec",
+    "GPU available but not used",
+    "`srun` command is available",
+    "exists and is not empty",
+    "LightningCLI's args parameter",
+)
+
+
+def set_up_process() -> None:
+    for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for text in SILENCED_WARNINGS:
+        warnings.filterwarnings("ignore", f"(?s).*{text}")
+    # glibc hands large blocks back to the system, so each step would fault its activations in afresh.
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_MMAP_MAX_" not in os.environ:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)  # never
