@@ -18,6 +18,8 @@ SILENCED_WARNINGS = (
     "`srun` command is available",
     "exists and is not empty",
     "LightningCLI's args parameter",
+    "Changing class_path from",  # jsonargparse keeps the settings given so far, as we want
+    "only one JsonargparseDeprecationWarning",
 )
 
 
