@@ -1,10 +1,14 @@
-"""A whole prepared dataset as one set to score, for a model that was not trained on it."""
+"""Whole prepared datasets as input for an exported model, under no protocol."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.faces.crop_settings import CropSettings
+from datamodules.faces.frames import evenly_spaced
 from datamodules.liveness.scored_set import LivenessSet
 from datamodules.protocols.protocol import require_classes
 from datamodules.protocols.selection import Pool
@@ -23,6 +27,16 @@ def matching_store(folder: Path, task: str, crop: CropSettings) -> Store:
         raise DataError(f"{folder} holds {store.task} data, and this is a {task} model.")
     store.require_crop(crop)
     return store
+
+
+def some_faces(stores: Sequence[Store], count: int, size: int) -> np.ndarray:
+    """Crops spread evenly over the stores."""
+    totals = [int(store.manifest(["crops"])["crops"].sum()) for store in stores]
+    share = -(-count // len(stores))
+    picks = [
+        (store, n) for store, total in zip(stores, totals, strict=True) for n in evenly_spaced(total, share)
+    ]
+    return np.stack([store.image(crop, size) for store, crop in picks])
 
 
 def whole_set(store: Store, image_size: int) -> EvaluationSet:

@@ -43,7 +43,9 @@ class TrainingFaces(TrainingSet):
         for slot, row, place in zip(images, rows, places, strict=True):
             image = self._stores[self._store_of[row]].image(self._crop_of[row], self._image_size)
             if self._augment:
-                slot[:] = self._augment(image, np.random.default_rng([self._seed, draws.epoch, int(place), 1]))
+                slot[:] = self._augment(
+                    image, np.random.default_rng([self._seed, draws.epoch, int(place), 1])
+                )
             else:
                 slot[:] = cv2.flip(image, 1) if mirrored[place] else image
         return IdentityBatch(

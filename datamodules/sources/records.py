@@ -1,5 +1,6 @@
 """What a source reader returns."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,3 +55,12 @@ class Listing:
     # Official verification pairs. Columns: a and b (positions in `records`), label (1 same person), fold.
     pairs: "pd.DataFrame | None" = None
     lists: list[Path] = field(default_factory=list)  # the files that were read beside the records' own
+
+    def counts(self) -> dict[str, int]:
+        subjects = len({record.subject for record in self.records} - {""})
+        labels = Counter(record.label for record in self.records)
+        if "" in labels:  # faces to recognise
+            counts = {"images": len(self.records), "identities": subjects}
+        else:
+            counts = {LIVE: labels[LIVE], ATTACK: labels[ATTACK]}
+        return counts | {"subjects": subjects, "skipped": len(self.skipped)}

@@ -142,9 +142,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--devices_per_cell", type=int, default=1, metavar="N", help="GPUs for each cell (default: 1)")
     add("--cells_per_device", type=int, default=1, metavar="N", help="cells that share them (default: 1)")
     add(
-        "--as_published",
-        action="store_true",
-        help="select on the test set and score frames, as the paper did",
+        "--as_published", action="store_true", help="select on the test set and score frames, as in the paper"
     )
     add_run_options(parser)
     add("--out", type=Path, help="the study's folder (default: its name, in --runs)")

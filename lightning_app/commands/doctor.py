@@ -47,10 +47,8 @@ def _checks(root: Path) -> Iterator[tuple[str, Callable[[], Finding]]]:
     for folder in folders:
         yield f"data {folder.name}", partial(_store, folder)
     if not folders:
-        yield (
-            "data",
-            lambda: (NOTE, f"nothing is prepared in {root.resolve()}; see `livefair prepare --help`"),
-        )
+        advice = f"nothing is prepared in {root.resolve()}; see `livefair prepare --help`"
+        yield "data", lambda: (NOTE, advice)
     model = config_layers("fas_ocim.yaml")[-1]["model"]["init_args"]
     for name in (model["backbone"], model["auxiliary_backbone"]):
         yield f"weights {name}", partial(_cached, f"timm/{name}", "model.safetensors")
@@ -72,10 +70,7 @@ def _torch() -> Finding:
         )
     gpus.check_gpu_kernels()
     names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
-    return (
-        OK,
-        f"{torch.__version__} on {', '.join(names) or 'the CPU'}, {native_precision(accelerator)}",
-    )
+    return OK, f"{torch.__version__} on {', '.join(names) or 'the CPU'}, {native_precision(accelerator)}"
 
 
 def _store(folder: Path) -> Finding:

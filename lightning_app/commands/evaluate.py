@@ -44,25 +44,13 @@ def _parser() -> argparse.ArgumentParser:
         prog="livefair evaluate", description="Compute metrics, in percent, from any system's score file."
     )
     kinds = parser.add_subparsers(dest="kind", required=True)
-    pad = _add_kind(
-        kinds,
-        "pad",
-        "anti-spoofing errors",
-        "label (live or attack) and score; optionally attack, subject, group and dataset",
-    )
+    columns = "label (live or attack) and score; optionally attack, subject, group and dataset"
+    pad = _add_kind(kinds, "pad", "anti-spoofing errors", columns)
     pad.set_defaults(task="liveness", own_option="higher_is")
-    pad.add_argument(
-        "--higher_is",
-        choices=["live", "attack"],
-        default="live",
-        help="what a high score means (default: live)",
-    )
-    verification = _add_kind(
-        kinds,
-        "verification",
-        "verification accuracy and fairness",
-        "label (1 same person, 0 not) and score; optionally group, group_b, fold, subject and subject_b",
-    )
+    meaning = "what a high score means (default: live)"
+    pad.add_argument("--higher_is", choices=["live", "attack"], default="live", help=meaning)
+    columns = "label (1 same person, 0 not) and score; optionally group, group_b, fold, subject and subject_b"
+    verification = _add_kind(kinds, "verification", "verification accuracy and fairness", columns)
     verification.set_defaults(task="recognition", own_option="fmr")
     verification.add_argument(
         "--fmr",

@@ -12,7 +12,7 @@ from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
 from datamodules.liveness_settings import LIVENESS_SETTINGS
 from datamodules.sources.aligned import as_aligned, look_aligned
 from datamodules.sources.catalogue import OWN_TERMS, SOURCES, SYNTHETIC_MARKER, Task, list_source
-from datamodules.sources.records import ATTACK, LIVE, Listing
+from lightning_app.commands.options import command_parser
 from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import print_json, progress_bar
 
@@ -33,7 +33,7 @@ def main(argv: list[str]) -> None:
     if options.aligned:
         listing.records = as_aligned(listing.records)
     hints = [ALIGNED_HINT] if task == "recognition" and look_aligned(listing.records) else []
-    summary = _counts(listing, task)
+    summary: dict[str, object] = {**listing.counts()}
     problems = [(skipped.path, skipped.reason) for skipped in listing.skipped]
     if not options.dry_run:
         from datamodules.preparation import prepare
@@ -71,23 +71,17 @@ def main(argv: list[str]) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livefair prepare",
-        description="Find and crop the faces of a dataset. Run it again to go on after an interruption.",
-    )
-    parser.add_argument(
-        "dataset", metavar="DATASET", type=str.lower, choices=SOURCES, help=", ".join(SOURCES)
-    )
-    parser.add_argument(
-        "source", metavar="SOURCE", type=Path, help="the unpacked download, or your own folder"
-    )
-    parser.add_argument("--root", type=Path, default=Path("data"), help="where datasets go (default: data)")
-    parser.add_argument("--name", help="the prepared dataset's name (default: DATASET)")
-    parser.add_argument("--dry_run", action="store_true", help="count from names and lists; write nothing")
-    parser.add_argument("--detector", choices=["mtcnn", "yunet"], default="mtcnn", help="(default: mtcnn)")
-    parser.add_argument("--workers", type=int, default=usable_cores(), help="processes (default: every core)")
-    parser.add_argument("--json", action="store_true", help="print the summary as JSON, with every problem")
-    parser.add_argument(
+    purpose = "Find and crop the faces of a dataset. Run it again to go on after an interruption."
+    parser = command_parser("prepare", purpose, json="the summary, with every problem,")
+    add = parser.add_argument
+    add("dataset", metavar="DATASET", type=str.lower, choices=SOURCES, help=", ".join(SOURCES))
+    add("source", metavar="SOURCE", type=Path, help="the unpacked download, or your own folder")
+    add("--root", type=Path, default=Path("data"), help="where datasets go (default: data)")
+    add("--name", help="the prepared dataset's name (default: DATASET)")
+    add("--dry_run", action="store_true", help="count from names and lists; write nothing")
+    add("--detector", choices=["mtcnn", "yunet"], default="mtcnn", help="(default: mtcnn)")
+    add("--workers", type=int, default=usable_cores(), help="processes (default: every core)")
+    add(
         "--subject_folder",
         type=int,
         metavar="N",
@@ -131,16 +125,6 @@ def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, in
     if task == "recognition":
         return CropSettings("aligned", ALIGNED_SIZE, detector=options.detector), 1
     return CropSettings("box", values["size"], values["margin"], options.detector), values["frames"]
-
-
-def _counts(listing: Listing, task: Task) -> dict[str, Any]:
-    records = listing.records
-    subjects = len({record.subject for record in records} - {""})
-    if task == "liveness":
-        counts = {label: sum(record.label == label for record in records) for label in (LIVE, ATTACK)}
-    else:
-        counts = {"images": len(records), "identities": subjects}
-    return counts | {"subjects": subjects, "skipped": len(listing.skipped)}
 
 
 def _by_reason(problems: Iterable[tuple[str, str]]) -> list[str]:

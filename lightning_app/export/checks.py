@@ -47,13 +47,10 @@ def check_runtimes(model: ModelFolder, trained: FaceModel, images: np.ndarray) -
                 f"{tolerance:g}, so nothing was written. Upgrade or uninstall {name}. In your own class, "
                 "`inference_network` must compute what `forward` does."
             )
+        shown, passed = found if np.isfinite(found) else None, found <= tolerance
         checks.append(
-            {
-                "runtime": name,
-                "precision": precision,
-                "difference": found if np.isfinite(found) else None,
-                "tolerance": tolerance,
-                "passed": found <= tolerance,
-            }
+            RuntimeCheck(
+                runtime=name, precision=precision, difference=shown, tolerance=tolerance, passed=passed
+            )
         )
     return checks

@@ -2,22 +2,18 @@
 
 import secrets
 import shutil
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from safetensors.torch import save
 from torch import nn
 
 from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import DetectorName
 from datamodules.faces.detectors import yunet_weights
-from datamodules.faces.media import evenly_spaced
 from datamodules.fingerprints import write_fingerprints
 from datamodules.liveness_settings import DEFAULT_FRAMES
-from datamodules.store import Store
-from datamodules.whole_sets import matching_store
+from datamodules.whole_sets import matching_store, some_faces
 from lightning_app.errors import CommandError
 from lightning_app.export.checks import check_runtimes
 from lightning_app.export.measurements import figure_of, int8_measurement, measurement, score_table
@@ -56,7 +52,7 @@ def export(
         say("Writing the network")
         write_network(model, module.inference_network())
         if int8:
-            faces = _some_faces(int8_stores, INT8_FACES, about.image_size)
+            faces = some_faces(int8_stores, INT8_FACES, about.image_size)
             write_int8(draft / files.GRAPH_FILE, faces, draft / files.INT8_FILE)
         write_fingerprints(
             draft / files.FINGERPRINTS_FILE, about.salt, stores, _subjects(trained.checkpoint.about)
@@ -64,7 +60,7 @@ def export(
         model.record_files()
 
         say("Checking it against the checkpoint")
-        about.checks = check_runtimes(model, module, _some_faces(stores, CHECKED_FACES, about.image_size))
+        about.checks = check_runtimes(model, module, some_faces(stores, CHECKED_FACES, about.image_size))
         _measure_dev(model, data, bool(int8))
         about.measurements += _test_measurements(trained, about)
         save_with_card(model)
@@ -120,16 +116,6 @@ def _subjects(about: Provenance) -> dict[str, list[str]]:
     return {Path(name).name: people for name, people in about.training_subjects.items()}
 
 
-def _some_faces(stores: Sequence[Store], count: int, size: int) -> np.ndarray:
-    """Crops spread evenly over the stores."""
-    totals = [int(store.manifest(["crops"])["crops"].sum()) for store in stores]
-    share = -(-count // len(stores))
-    picks = [
-        (store, n) for store, total in zip(stores, totals, strict=True) for n in evenly_spaced(total, share)
-    ]
-    return np.stack([store.image(crop, size) for store, crop in picks])
-
-
 def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     """Set the threshold, unless the run's dev set was its test set."""
     about, task, dev = model.about, TASKS[data.task], data.dev_set
@@ -139,14 +125,9 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     if not on_target:
         figures = task.measure(table, table)  # by the rule that `test` follows
         about.threshold, about.threshold_source = figures["threshold"], figures["threshold_source"]
+    name, role = "+".join(store.name for store in dev.stores), "target" if on_target else "dev"
     row = measurement(
-        task,
-        table,
-        about.threshold,
-        data="+".join(store.name for store in dev.stores),
-        role="target" if on_target else "dev",
-        by=str(runtime),
-        unscored=len(dev.unscored),
+        task, table, about.threshold, data=name, role=role, by=str(runtime), unscored=len(dev.unscored)
     )
     about.measurements.append(row)
     if (auc := figure_of(row, "auc")) <= 50:

@@ -1,10 +1,10 @@
 """Replacing a model folder whole, or not at all."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from datamodules.atomic import atomic_folder
 from lightning_app.inference.model_folder import CARD_FILE, DESCRIPTION_FILE, FIXED_FILES, description_in
 from modules.errors import ModelError
 
@@ -13,20 +13,9 @@ from modules.errors import ModelError
 def replacing(destination: Path) -> Iterator[Path]:
     """Yield an empty folder that becomes `destination` once the block has finished."""
     _check_replaceable(destination)
-    target = destination.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-        draft, earlier = Path(scratch) / "new", Path(scratch) / "earlier"
-        draft.mkdir()
+    with atomic_folder(destination) as draft:
         yield draft
         _check_replaceable(destination)  # again: an export can take long
-        try:
-            if target.exists():
-                target.rename(earlier)
-            draft.rename(target)
-        finally:
-            if earlier.exists() and not target.exists():
-                earlier.rename(target)
 
 
 def _check_replaceable(path: Path) -> None:

@@ -2,11 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from modules.errors import ModelError
 
 RuntimeName = Literal["cuda", "openvino", "torch", "onnxruntime"]
 Precision = Literal["32", "16", "int8"]
+# (B, H, W, 3) uint8 RGB to live log-odds (B,) or unit embeddings (B, D).
+Network = Callable[[np.ndarray], np.ndarray]
 
 
 class Library(NamedTuple):
@@ -35,11 +37,6 @@ RUNTIMES: dict[RuntimeName, Library] = {
 }
 
 
-class Network(Protocol):
-    def __call__(self, images: np.ndarray) -> np.ndarray:
-        """(B, H, W, 3) uint8 RGB to live log-odds (B,) or unit embeddings (B, D)."""
-
-
 class Runtime:
     """One network in one library at one precision. What is not asked for is the fastest that suits."""
 
@@ -52,18 +49,14 @@ class Runtime:
             raise ModelError(f"The {name} runtime needs {RUNTIMES[name].needs}.")
         if precision == "int8" and INT8_FILE not in model.about.files:
             raise ModelError(f"{model.path} has no int8 network. Export it again with --int8.")
-        choices = (
-            pair
-            for pair in fastest_first(name)
-            if (pair[1] == precision or _is_default(model, pair, precision))
-            and (name or _can_build(model, pair[0]))
-        )
+        usable = (pair for pair in fastest_first(name) if name or _can_build(model, pair[0]))
+        choices = (pair for pair in usable if pair[1] == precision or _is_default(model, pair, precision))
         if (choice := next(choices, None)) is None:
             offered = ", ".join(f"{runtime} {bits}" for runtime, bits in fastest_first(name)) or "none"
             raise ModelError(f"No runtime here suits precision {precision!r}. The choices are: {offered}.")
         self.name, self.precision = choice
         module = import_module(f"{__package__}.{RUNTIMES[self.name].module}")
-        self._network = cast(Network, module.load(model, self.name, self.precision))
+        self._network: Network = module.load(model, self.name, self.precision)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         return np.asarray(self._network(images), np.float32)

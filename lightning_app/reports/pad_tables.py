@@ -29,14 +29,8 @@ def detail_tables(entries: Sequence[Entry]) -> list[Table]:
 def _errors(entries: Sequence[Entry]) -> Table:
     columns = [entries[0].label_heading, "Test set", "Threshold", *COUNTS, "No face"]
     rows = [
-        [
-            label,
-            name,
-            threshold_text(figures["threshold"]),
-            *_counts(figures),
-            len(figures.get("unscored", [])),
-        ]
-        for label, _, name, figures, _ in entries
+        [label, name, threshold_text(own["threshold"]), *_counts(own), len(own.get("unscored", []))]
+        for label, _, name, own, _ in entries
     ]
     if not entries[0].run.protocol:  # a score file has no protocol, and knows nothing of missing faces
         columns, rows = columns[1:-1], [row[1:-1] for row in rows]

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -172,16 +172,13 @@ def located(name: Path, runs: Path) -> Path:
 def new_run(parent: Path, label: str) -> Run:
     """Claim a fresh folder, named for the time and `label`. `mkdir` settles ties between processes."""
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_.+-]', '_', label)}"[:MAX_NAME_LENGTH]
-    for attempt in itertools.count(1):
-        folder = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            if not parent.is_dir():
-                raise
-            continue
-        return Run(folder)
-    raise AssertionError("unreachable")
+    parent.mkdir(parents=True, exist_ok=True)
+    folder, attempts = parent / stem, itertools.count(2)
+    while True:
+        with suppress(FileExistsError):
+            folder.mkdir()
+            return Run(folder)
+        folder = parent / f"{stem}-{next(attempts)}"
 
 
 def new_retest(parent: Path, checkpoint: Path, config: Config, data: "FaceDataModule") -> Run:

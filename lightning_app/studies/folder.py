@@ -41,11 +41,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         return {"facts": {}, "wandb_id": secrets.token_hex(8), "costs": {}}
     try:
         record = json.loads(path.read_text(encoding="utf-8"))
-        return {
-            "facts": dict(record["facts"]),
-            "wandb_id": record["wandb_id"],
-            "costs": dict(record["costs"]),
-        }
+        return record | {"facts": dict(record["facts"]), "costs": dict(record["costs"])}
     except (ValueError, KeyError, TypeError) as error:
         raise CommandError(f"{path} is damaged ({error}). Restore it, or choose another --out.") from error
 

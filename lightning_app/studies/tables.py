@@ -32,13 +32,7 @@ def run_table(plan: Plan, rows: Sequence[Row]) -> Table:
     runs = [(cell, entry, flat_figures(plan.task, entry.figures)) for row in rows for cell, entry in row.runs]
     names = list(dict.fromkeys(name for _, _, figures in runs for name in figures))
     body: list[list[TableValue]] = [
-        [
-            cell.variant,
-            cell.fold or entry.run.protocol,
-            entry.test_set,
-            cell.seed,
-            *map(figures.get, names),
-        ]
+        [cell.variant, cell.fold or entry.run.protocol, entry.test_set, cell.seed, *map(figures.get, names)]
         for cell, entry, figures in runs
     ]
     title = titled(f"{plan.study.title}: each run", (entry for _, entry, _ in runs))
