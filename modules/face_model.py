@@ -13,6 +13,7 @@ from datamodules.batches import EvaluationBatch
 from modules.errors import ModelError
 from modules.explanation import Sheet
 from modules.optimisation import Optimisation, OptimizerName, ParameterGroup, ScheduleName
+from modules.start import Start
 
 TIMM_FILE_ARGUMENTS = ("checkpoint_path", "cache_dir", "pretrained_cfg", "pretrained_cfg_overlay")
 
@@ -43,6 +44,8 @@ class FaceModel(LightningModule):
     without_initial_weights: ClassVar[Mapping[str, object]] = {}
     # For arguments added since format version 1: the values that give the model of that time.
     version_1_arguments: ClassVar[Mapping[str, object]] = {}
+    # Constructor arguments that `fit --init` takes from the weights that it starts from.
+    shape_arguments: ClassVar[Sequence[str]] = ()
     network: nn.Module  # (B, H, W, 3) uint8 RGB to live log-odds (B,) or unit embeddings (B, D)
 
     def __init__(
@@ -105,6 +108,20 @@ class FaceModel(LightningModule):
             if isinstance(value, dict):
                 kept[name] = {key: one for key, one in value.items() if key not in TIMM_FILE_ARGUMENTS}
         return kept
+
+    @classmethod
+    def arguments_from(cls, start: Start) -> dict[str, Any]:
+        """The constructor arguments and the `image_size` under which `start_from` takes these weights."""
+        names = (*cls.shape_arguments, "image_size")
+        return {name: start.arguments[name] for name in names if name in start.arguments}
+
+    def start_from(self, start: Start) -> None:
+        """Take on trained weights, so that the outputs equal theirs until the first step."""
+        if start.kind == "file":
+            raise ModelError(
+                f"{type(self).__name__} starts from a run or an export; {start.path} is neither."
+            )
+        start.load(self.network, start.part("network") if start.kind == "run" else start.state)
 
     def weighted_loss(self, terms: Mapping[str, Tensor], weights: Mapping[str, float]) -> StepOutput:
         """Sum the terms, and log each as `loss/NAME` and `loss_weighted/NAME` beside `loss/total`."""

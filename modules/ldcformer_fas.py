@@ -20,9 +20,10 @@ from modules.explanation import Sheet
 from modules.face_model import FaceModel, StepOutput
 from modules.networks.attention_maps import AttentionEstimators, AuxiliaryNet, paired_maps
 from modules.networks.ldcformer import LDCformer
-from modules.networks.local_operators import OperatorName
+from modules.networks.local_operators import OperatorName, unfolded
 from modules.optimisation import ParameterGroup
 from modules.self_challenging import cells_to_mix, mixed_images, partners
+from modules.start import Start
 
 
 class LDCformerFAS(FaceModel):
@@ -52,6 +53,7 @@ class LDCformerFAS(FaceModel):
 
     task = "liveness"
     without_initial_weights = MappingProxyType({"pretrained": False, "auxiliary_weights": None})
+    shape_arguments = ("backbone", "backbone_args", "ldc_blocks", "operator")
     network: LDCformer
 
     def __init__(
@@ -117,6 +119,28 @@ class LDCformerFAS(FaceModel):
 
     def inference_network(self) -> nn.Module:
         return self.network.folded()
+
+    @classmethod
+    def arguments_from(cls, start: Start) -> dict[str, Any]:
+        arguments = super().arguments_from(start)
+        if start.part("auxiliary"):
+            own = {
+                name: start.arguments[name]
+                for name in ("auxiliary_backbone", "auxiliary_args")
+                if name in start.arguments
+            }
+            return arguments | own | dict(cls.without_initial_weights)
+        if any(name.endswith(".operator.weight") for name in start.state):  # an export's is one plain kernel
+            return arguments | {"operator": "vanilla"}
+        return arguments
+
+    def start_from(self, start: Start) -> None:
+        if start.kind == "export":
+            start = start._replace(state=unfolded(start.state))
+        super().start_from(start)
+        for name in ("estimators", "auxiliary"):
+            if (part := getattr(self, name)) is not None and (state := start.part(name)):
+                start.load(part, state)
 
     def training_step(self, batch: LivenessBatch, batch_idx: int) -> StepOutput:
         return self.weighted_loss(self.loss_terms(batch), self.weights)

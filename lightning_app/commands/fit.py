@@ -6,7 +6,7 @@ from pathlib import Path
 from lightning_app.commands.options import add_run_options, command_parser
 from lightning_app.errors import CommandError
 from lightning_app.runs.config_files import configs_among, layers_of
-from lightning_app.runs.folder import Destination, Run, run_of_checkpoint
+from lightning_app.runs.folder import Destination, Run, located, run_of_checkpoint
 
 OTHER_OPTIONS = """\
 LightningCLI's options work too, and later ones win:
@@ -33,6 +33,8 @@ def main(argv: list[str]) -> None:
             if all(word.startswith("-") for word in overrides[place + 1 : place + 2]):  # else a class follows
                 return print_options(section, layers_of(overrides[:place] + overrides[place + 1 :]))
     layers = layers_of(overrides)
+    if options.init:
+        layers.append({"init": str(located(options.init, options.runs).resolve())})
     if not layers and not options.resume and not options.ckpt_path:
         raise CommandError("Name a config, such as `livefair fit --config fas_ocim.yaml`.")
     destination = _destination(options, has_config=bool(configs_among(layers)))
@@ -50,6 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     where.add_argument(
         "--resume", type=Path, metavar="RUN", help="continue RUN; with --config, start it if need be"
     )
+    start = "start a new run from the weights of a run, an export, or an arcface_torch or AdaFace file"
+    parser.add_argument("--init", type=Path, metavar="RUN_OR_MODEL_OR_FILE", help=start)
     parser.add_argument("--ckpt_path", type=Path, help="continue from this checkpoint")
     return parser
 

@@ -1,5 +1,7 @@
 """The exported weights in PyTorch, on a CPU or a CUDA device."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import torch
 from safetensors import SafetensorError
@@ -11,6 +13,9 @@ from lightning_app.inference.runtimes import Network, Precision, RuntimeName
 from lightning_app.runs.classes import recorded_class
 from modules.errors import ModelError
 from modules.gpus import check_gpu_kernels
+
+if TYPE_CHECKING:
+    from modules.face_model import FaceModel
 
 
 def has_gpu() -> bool:
@@ -45,16 +50,21 @@ def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network
     return run
 
 
+def model_arguments(about: Description) -> dict[str, Any]:
+    """Those that rebuild the exported network, in today's format."""
+    if about.model_class is not None:
+        return about.architecture
+    kind = _model_class(about)
+    added = {**kind.without_initial_weights, **kind.version_1_arguments, "image_size": about.image_size}
+    return added | about.architecture
+
+
 def _untrained(about: Description) -> nn.Module:
+    kind = _model_class(about)
+    return kind(**kind.architecture(model_arguments(about))).inference_network()
+
+
+def _model_class(about: Description) -> "type[FaceModel]":
     from modules.face_model import FaceModel  # `has_gpu` does without Lightning
 
-    kind = recorded_class(about.class_path, FaceModel)
-    arguments = about.architecture
-    if about.model_class is None:
-        arguments = {
-            **kind.without_initial_weights,
-            **kind.version_1_arguments,
-            **arguments,
-            "image_size": about.image_size,
-        }
-    return kind(**kind.architecture(arguments)).inference_network()
+    return recorded_class(about.class_path, FaceModel)

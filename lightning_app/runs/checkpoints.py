@@ -38,7 +38,11 @@ class Checkpoint:
         config = self.about.config
         numbers = {name: one for name, one in config["trainer"].items() if isinstance(one, int | float)}
         sections = loadable_sections(config, self.about.format_version)
-        return sections | {"seed_everything": int(config["seed_everything"]), "trainer": numbers}
+        return sections | {
+            "seed_everything": int(config["seed_everything"]),
+            "trainer": numbers,
+            "init": config.get("init"),
+        }
 
 
 def provenance(config: Config, data: FaceDataModule) -> Provenance:

@@ -35,6 +35,13 @@ class TrainingDataset(TypedDict):
     synthetic: bool
 
 
+class StartedFrom(TypedDict):
+    """What a run keeps of the weights that `--init` gave it."""
+
+    settings: dict[str, Any]  # that followed from them, by their dotted names
+    datasets: dict[str, TrainingDataset]  # that they had learnt from
+
+
 class Position(TypedDict):
     epoch: int
     draws: int  # of that epoch, over all devices
@@ -56,6 +63,11 @@ class Provenance:
     format_version: int = FORMAT_VERSION
     position: Position | None = None  # where it can be resumed
     best_dev: list[float] | None = None  # what selected it
+    started_from: StartedFrom | None = None
+
+    @property
+    def all_datasets(self) -> dict[str, TrainingDataset]:
+        return (self.started_from["datasets"] if self.started_from else {}) | self.datasets
 
     @property
     def synthetic(self) -> bool:

@@ -13,6 +13,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, instant
 
 from datamodules.face_data import FaceDataModule
 from lightning_app.errors import CommandError
+from lightning_app.runs.changes import flat_settings
 from lightning_app.runs.classes import allow_configured
 from lightning_app.runs.config_files import (
     PACKAGED,
@@ -66,7 +67,7 @@ class Settings(LightningCLI):
                 trainer_defaults=TRAINER_DEFAULTS,
                 seed_everything_default=0,
                 parser_kwargs={"prog": "livefair fit", "exit_on_error": False, "allow_abbrev": False},
-                args=[word for layer in layers for word in _words(layer)],
+                args=[word for layer in (_first_classes(layers), *layers) for word in _words(layer)],
                 run=False,
                 auto_configure_optimizers=False,
                 load_from_checkpoint_support=False,
@@ -75,6 +76,7 @@ class Settings(LightningCLI):
             raise CommandError(f"{_essence(str(error))} See `livefair fit --help`.") from error
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--init", type=str | None, help="The weights that the run starts from.")
         parser.add_argument("--wandb", type=WandbSettings, default=WandbSettings())
         parser.add_argument(
             "--checkpoint_every_seconds", type=float, default=300, help="How often last.ckpt is refreshed."
@@ -99,6 +101,10 @@ class Settings(LightningCLI):
     def task(self) -> str:
         return _imported(self.resolved["data"]["class_path"]).task
 
+    @property
+    def method(self) -> type[FaceModel]:
+        return _imported(self.resolved["model"]["class_path"])
+
     def build_data(self) -> FaceDataModule:
         data = instantiate_class((), self.resolved["data"])
         data.seed = self.resolved["seed_everything"]
@@ -106,7 +112,7 @@ class Settings(LightningCLI):
 
     def build_model(self, data: FaceDataModule, initial_weights: bool = True) -> FaceModel:
         arguments = dict(self.resolved["model"]["init_args"])
-        model_class = _imported(self.resolved["model"]["class_path"])
+        model_class = self.method
         if model_class.task != data.task:
             raise CommandError(f"{model_class.__name__} needs {model_class.task} data, not {data.task} data.")
         for name, value in data.model_arguments().items():
@@ -163,6 +169,12 @@ def _essence(message: str) -> str:
 def _imported(class_path: str) -> Any:
     module, _, name = class_path.rpartition(".")
     return getattr(__import__(module, fromlist=[name]), name)
+
+
+def _first_classes(layers: Sequence[Layer]) -> Config:
+    """So that an option may stand before the config that names its class."""
+    named = {name: one for config in configs_among(layers)[::-1] for name, one in flat_settings(config)}
+    return {name: named[name] for name in ("model.class_path", "data.class_path") if name in named}
 
 
 def _words(layer: Layer) -> list[str]:

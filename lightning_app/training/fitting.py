@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from datamodules.face_data import FaceDataModule
@@ -20,6 +21,7 @@ from lightning_app.training.callbacks.resume import ResumeCheckpoint
 from lightning_app.training.callbacks.run_folder import RunFolder
 from lightning_app.training.callbacks.scores import Scores
 from lightning_app.training.callbacks.selection import BestCheckpoint
+from lightning_app.training.starting import open_source, shape_layers, starting_settings
 from lightning_app.training.trainer import build_trainer, running
 
 
@@ -35,7 +37,14 @@ def fit(layers: Sequence[Layer], destination: Destination, ckpt_path: Path | Non
         stored = [resumed.config | loadable_sections(resumed.config, resumed.record.format_version)]
     else:
         stored = [earlier.recipe] if earlier else []
-    settings = Settings(*stored, *layers)
+    layers = [*stored, *layers]
+    init = next((config["init"] for config in reversed(configs_among(layers)) if "init" in config), None)
+    source, started_from = None, earlier.checkpoint.about.started_from if earlier else None
+    if init and ckpt_path is None:
+        source = open_source(Path(init))
+        settings, started_from = starting_settings(source, layers)
+    else:
+        settings = Settings(*layers, *shape_layers(started_from["settings"] if started_from else {}))
     config, data = settings.resolved, settings.build_data()
     if earlier:
         _check_same_settings(earlier, config)
@@ -44,7 +53,8 @@ def fit(layers: Sequence[Layer], destination: Destination, ckpt_path: Path | Non
         _check_resumable(earlier, config, data, continues=ckpt_path is not None)
 
     with ExitStack() as held:
-        about, folder = provenance(config, data), RunFolder(destination, config, data, held)
+        about = replace(provenance(config, data), started_from=started_from)
+        folder = RunFolder(destination, config, data, held)
         guard, scores = DivergenceGuard(), Scores(data)
         best = [] if data.selected_on == "last epoch" else [BestCheckpoint(folder, scores, about)]
         last = ResumeCheckpoint(folder, guard, data, about)
@@ -54,6 +64,8 @@ def fit(layers: Sequence[Layer], destination: Destination, ckpt_path: Path | Non
                 raise CommandError("Accumulation follows from --data.images_per_step; change that instead.")
             trainer.accumulate_grad_batches = accumulation
         model = settings.build_model(data, initial_weights=ckpt_path is None)
+        if source:
+            model.start_from(source.start)
         with running(trainer):
             trainer.fit(model, datamodule=data, ckpt_path=ckpt_path, weights_only=True)
     if trainer.is_global_zero:

@@ -1,6 +1,7 @@
 """LDC and the operators that LDCformer's Table 3 compares it with. Each keeps the width and the grid."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Literal
 
@@ -138,6 +139,15 @@ OPERATORS: dict[str, Callable[[int], nn.Module]] = {
     "lbc": LocalBinaryConv,
     "sobel": SobelConv,
 }
+
+
+def unfolded(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A folded network's state, for the same network with `vanilla` operators."""
+    renamed = {re.sub(r"(?<=\.operator\.)(?=weight$|bias$)", "conv.", name): x for name, x in state.items()}
+    for name, kernel in state.items():
+        if name.endswith(".operator.weight"):  # the central difference operators have no bias
+            renamed.setdefault(name.removesuffix("weight") + "conv.bias", torch.zeros(len(kernel)))
+    return renamed
 
 
 def _at_centre(values: Tensor) -> Tensor:
