@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import torch
-from timm.layers import Attention
-from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -71,13 +69,6 @@ class LDCformer(nn.Module):
             self.backbone.blocks[place] = LDCEncoder(
                 self.backbone.blocks[place], OPERATORS[operator](self.grid_width), PatchGrid(self.backbone)
             )
-        last = self.backbone.blocks[-1] if type(self.backbone) is VisionTransformer else None
-        self._reads_class_token_only = (
-            type(last) is Block
-            and type(last.attn) is Attention
-            and getattr(last.attn, "gate", None) is None
-            and self.backbone.global_pool == "token"
-        )
 
     @torch.no_grad()
     def _last_stage_shape(self, image_size: int) -> tuple[int, int]:
@@ -93,15 +84,7 @@ class LDCformer(nn.Module):
         return self.backbone.forward_head(tokens, pre_logits=True), self.grid(tokens)
 
     def features(self, images: Tensor) -> Tensor:
-        """`encode`'s feature, without the last block's work on patch tokens that nothing would read."""
-        if not self._reads_class_token_only:
-            return self.encode(images)[0]
-        vit = self.backbone
-        tokens = vit.norm_pre(vit._pos_embed(vit.patch_embed(self.normalise(images))))
-        *blocks, last = vit.blocks
-        for block in blocks:
-            tokens = block(tokens)
-        return vit.forward_head(vit.norm(_class_token_after(last, tokens)), pre_logits=True)
+        return self.encode(images)[0]
 
     def forward(self, images: Tensor) -> Tensor:
         """Live log-odds, (B,)."""
@@ -115,15 +98,3 @@ class LDCformer(nn.Module):
             if isinstance(module, LDCEncoder) and isinstance(module.operator, LinearOperator):
                 module.operator = module.operator.folded()
         return network
-
-
-def _class_token_after(block: Any, tokens: Tensor) -> Tensor:
-    """The first token of `block(tokens)`, as (B, 1, width)."""
-    attention = block.attn
-    projected = attention.qkv(block.norm1(tokens)).unflatten(2, (3, attention.num_heads, -1))
-    query, key, value = projected.permute(2, 0, 3, 1, 4).unbind()
-    heads = functional.scaled_dot_product_attention(
-        attention.q_norm(query[:, :, :1]), attention.k_norm(key), value
-    )
-    token = tokens[:, :1] + block.ls1(attention.proj(attention.norm(heads.transpose(1, 2).flatten(2))))
-    return token + block.ls2(block.mlp(block.norm2(token)))

@@ -106,7 +106,7 @@ def test_encoder_adds_local_features_to_patch_tokens_in_their_grid_order():
         ("mobilevit_xxs", 64, 0, {}, 2),
     ],
 )
-def test_fast_and_folded_scores_equal_the_plain_pass(backbone, size, ldc_blocks, arguments, grid):
+def test_folded_scores_equal_the_plain_pass(backbone, size, ldc_blocks, arguments, grid):
     network, batch = LDCformer(backbone, False, size, ldc_blocks, "ldc", arguments).eval(), images(3, size)
     features, patches = network.encode(batch)
     logits = network.classifier(features)
