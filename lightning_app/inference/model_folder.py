@@ -1,5 +1,6 @@
-"""An exported model's folder: its files, and replacing it whole."""
+"""An exported model's folder: its description, and the files that belong to it."""
 
+import hashlib
 import json
 import math
 from dataclasses import asdict, dataclass, field
@@ -10,6 +11,7 @@ from datamodules.atomic import write_json
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.limits import MIB, check_file_size, check_format_version
 from datamodules.sources.catalogue import Task
+from lightning_app.inference.file_checks import digest_of, holds_same_network
 from lightning_app.runs.folder import Run
 from lightning_app.runs.records import TrainingDataset
 from modules.errors import ModelError
@@ -83,6 +85,8 @@ class Description:
     checks: list[RuntimeCheck] = field(default_factory=list)
     files: dict[str, int] = field(default_factory=dict)  # sizes in bytes
     model_class: str | None = None  # None in a folder of format version 1
+    digests: dict[str, str] = field(default_factory=dict)  # of the files; version 1 has none
+    network_id: str | None = None  # None if it was exported as version 1: read `ModelFolder.identity`
 
     @property
     def class_path(self) -> str:
@@ -100,6 +104,7 @@ class Description:
             or (type(self.threshold) in (int, float) and math.isfinite(self.threshold)),
             "checks": all({"runtime", "precision", "passed"} <= dict(c).keys() for c in self.checks),
             "files": isinstance(self.files, dict),
+            "digests": isinstance(self.digests, dict) and isinstance(self.network_id, str | None),
             "model_class": isinstance(self.model_class, str | None),
             "training": "synthetic" in dict(self.training),
         }
@@ -112,18 +117,58 @@ class ModelFolder:
     path: Path
     about: Description
 
+    @property
+    def identity(self) -> str:
+        """Names the network without reading it. Copying, calibrating or leaving files out keeps it.
+
+        Exports of the same weights share it. Version 1 has only its salt, which each export drew anew.
+        """
+        return self.about.network_id or hashlib.sha256(self.about.salt.encode()).hexdigest()[:32]
+
     def file(self, name: str) -> Path:
         """Files are checked as they are needed, so a deployment may leave out other runtimes' weights."""
         path = self.path / name
-        if not path.is_file() or path.stat().st_size != self.about.files.get(name):
+        if not self._has_whole(name):
             raise ModelError(f"{path} is missing or incomplete. Copy or export the model again.")
+        if name not in self.about.digests:
+            self._check_against_other_forms(name)
+        elif digest_of(path) != self.about.digests[name]:
+            raise ModelError(
+                f"{path} is damaged or comes from another model: its digest is not the one in "
+                f"{DESCRIPTION_FILE}. Copy or export the model again."
+            )
         return path
 
+    def _has_whole(self, name: str) -> bool:
+        path = self.path / name
+        return path.is_file() and path.stat().st_size == self.about.files.get(name)
+
+    def _check_against_other_forms(self, name: str) -> None:
+        """Without digests, the graphs and the weights can still vouch for each other."""
+        if not self._has_whole(WEIGHTS_FILE):
+            return
+        for graph in filter(self._has_whole, (GRAPH_FILE, INT8_FILE)):
+            concerned = name in (graph, WEIGHTS_FILE)
+            if concerned and not holds_same_network(self.path / graph, self.path / WEIGHTS_FILE):
+                raise ModelError(
+                    f"{graph} and {WEIGHTS_FILE} in {self.path} hold different networks: one is damaged or "
+                    "comes from another model. Copy or export the model again."
+                )
+
     def record_files(self) -> None:
-        present = (self.path / name for name in FIXED_FILES if (self.path / name).is_file())
-        self.about.files = {path.name: path.stat().st_size for path in present}
+        """For a new folder: take what it holds now as its files."""
+        about = self.about
+        present = [self.path / name for name in FIXED_FILES if (self.path / name).is_file()]
+        about.files = {path.name: path.stat().st_size for path in present}
+        about.digests = {path.name: digest_of(path) for path in present}
+        about.network_id = about.network_id or about.digests.get(WEIGHTS_FILE)
 
     def save_description(self) -> None:
+        """A folder of version 1 gains the digests of the files that it has."""
+        unrecorded = [name for name in FIXED_FILES if name not in self.about.digests]
+        self.about.digests |= {
+            name: digest_of(self.file(name)) for name in filter(self._has_whole, unrecorded)
+        }
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}
         write_json(self.path / DESCRIPTION_FILE, header | asdict(self.about))
 
