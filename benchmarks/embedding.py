@@ -16,7 +16,7 @@ from benchmarks.results import Result, Target
 from benchmarks.step_clock import timed_command
 from benchmarks.stores import smooth_noise, write_identities
 from benchmarks.training import RECIPES
-from datamodules.face_data import EVALUATION_BATCH_SIZE
+from datamodules.loaders import EVALUATION_BATCH_SIZE
 from lightning_app.runs.trained import TrainedRun
 from lightning_app.training.hardware import native_precision
 from lightning_app.training.process import set_up_process

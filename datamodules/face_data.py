@@ -1,26 +1,18 @@
-"""What both DataModules share: loaders that shard themselves and resume where a run stopped."""
+"""What both DataModules share, and what the commands ask of them."""
 
-import math
-import signal
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
-import cv2
 from lightning.pytorch import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
-from datamodules.cores import usable_cores
-from datamodules.evaluation_sets import EvaluationBatches, EvaluationSet
+from datamodules.evaluation_sets import EvaluationSet
 from datamodules.faces.crop_settings import CropSettings
+from datamodules.loaders import evaluation_loader, training_loader
 from datamodules.sources.catalogue import Task
 from datamodules.store import Store
-from datamodules.training_set import Augment, TrainingBatches, TrainingSet
-
-EVALUATION_BATCH_SIZE = 32
-MAX_AUTOMATIC_WORKERS = 6
-WORKER_GRACE_SECONDS = 120
+from datamodules.training_set import Augment, TrainingSet
 
 
 def augmentation(transforms: list[dict[str, Any]]) -> Augment:
@@ -105,62 +97,20 @@ class FaceDataModule(LightningDataModule, ABC):
     def crop(self) -> CropSettings:
         return self.training_stores[0].crop
 
-    def batches_per_epoch(self) -> int:
-        """Each rank's. An epoch ends on a whole optimiser step."""
-        trainer = self._trainer
-        accumulation = trainer.accumulate_grad_batches
-        per_step = self.batch_size * trainer.world_size * accumulation
-        return math.ceil(len(self.training_set) / per_step) * accumulation
-
     def train_dataloader(self) -> DataLoader:
-        trainer = self._trainer
-        batches = TrainingBatches(
-            self.batches_per_epoch(), self.batch_size, trainer.global_rank, trainer.world_size, self._position
+        return training_loader(
+            self._trainer, self.training_set, self.batch_size, self.num_workers, self.resumed_at
         )
-        return self._loader(self.training_set, batches, persistent=True)
 
     def val_dataloader(self) -> DataLoader:
-        return self._evaluation_loader(self.dev_set)
+        return evaluation_loader(self._trainer, self.dev_set, self.num_workers)
 
     def test_dataloader(self) -> list[DataLoader]:
         """The dev set comes first: the threshold must come from the weights under test."""
-        return [self._evaluation_loader(scored) for scored in (self.dev_set, *self.test_sets)]
+        sets = (self.dev_set, *self.test_sets)
+        return [evaluation_loader(self._trainer, scored, self.num_workers) for scored in sets]
 
     @property
     def _trainer(self) -> Trainer:
         assert self.trainer is not None, "loaders are built by a Trainer"
         return self.trainer
-
-    def _position(self) -> tuple[int, int]:
-        """Where the epoch that is about to be loaded begins."""
-        return max((self._trainer.current_epoch, 0), self.resumed_at)
-
-    def _evaluation_loader(self, scored: EvaluationSet) -> DataLoader:
-        trainer = self._trainer
-        batches = EvaluationBatches(
-            len(scored), EVALUATION_BATCH_SIZE, trainer.global_rank, trainer.world_size
-        )
-        return self._loader(scored, batches, persistent=False)
-
-    def _loader(self, dataset: Any, batches: Iterable[Any], persistent: bool) -> DataLoader:
-        on_gpu = self._trainer.strategy.root_device.type == "cuda"
-        workers = self.num_workers
-        if workers is None:  # on a CPU, workers would only take cores from the model
-            cores = usable_cores() if on_gpu else 0
-            workers = min(MAX_AUTOMATIC_WORKERS, cores // self._trainer.num_devices)
-        return DataLoader(
-            dataset,
-            sampler=batches,
-            batch_size=None,  # each index is a whole batch
-            num_workers=workers,
-            pin_memory=on_gpu,
-            persistent_workers=persistent and workers > 0,
-            worker_init_fn=_start_worker,
-        )
-
-
-def _start_worker(worker: int) -> None:
-    cv2.setNumThreads(0)
-    # Schedulers send SIGTERM to every process. A worker that died at once would end the run before it saves.
-    if hasattr(signal, "alarm"):
-        signal.signal(signal.SIGTERM, lambda *_: signal.alarm(WORKER_GRACE_SECONDS))

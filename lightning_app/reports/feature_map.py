@@ -12,8 +12,9 @@ from sklearn.manifold import TSNE
 
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
-from datamodules.face_data import EVALUATION_BATCH_SIZE, FaceDataModule
+from datamodules.face_data import FaceDataModule
 from datamodules.faces.images import resized
+from datamodules.loaders import EVALUATION_BATCH_SIZE
 from lightning_app.reports.drawing import COLOURS, Picture, label, picture
 from lightning_app.runs.records import Results
 from lightning_app.tasks import Figures

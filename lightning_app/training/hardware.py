@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from datamodules.cores import cpu_has_bfloat16
+from datamodules.cores import cpu_has_bfloat16, started_by_srun
 
 FIRST_WITH_BF16 = (8, 0)
 
@@ -23,13 +23,7 @@ def launcher_layout() -> dict[str, Any]:
     if "TORCHELASTIC_RUN_ID" in environment:
         per_node = int(environment["LOCAL_WORLD_SIZE"])
         return {"devices": per_node, "num_nodes": int(environment["WORLD_SIZE"]) // per_node}
-    if under_slurm():
+    if started_by_srun():
         nodes = int(environment.get("SLURM_NNODES", 1))
         return {"devices": int(environment["SLURM_NTASKS"]) // nodes, "num_nodes": nodes}
     return {}
-
-
-def under_slurm() -> bool:
-    """Whether srun started one process per device. Within a one-task job, Lightning starts them itself."""
-    tasks = int(os.environ.get("SLURM_NTASKS", 1))
-    return tasks > 1 and "SLURM_STEP_ID" in os.environ and "TORCHELASTIC_RUN_ID" not in os.environ

@@ -18,7 +18,7 @@ from lightning.pytorch.plugins import MixedPrecision
 from lightning.pytorch.strategies import DDPStrategy
 
 from datamodules.atomic import atomic_path
-from datamodules.cores import usable_cores
+from datamodules.cores import cores_per_rank, started_by_srun
 from lightning_app.errors import CommandError
 from lightning_app.training import hardware, internals
 from modules.gpus import check_gpu_kernels, default_accelerator
@@ -60,7 +60,7 @@ def build_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Traine
         settings |= {name: value for name, value in layout.items() if settings[name] == defaults[name]}
 
     plugins = [*_as_list(settings["plugins"]), AtomicCheckpointIO()]
-    if hardware.under_slurm():
+    if started_by_srun():
         plugins.append(SLURMEnvironment(auto_requeue=False))  # its requeue would keep a second checkpoint
     elif not layout and "SLURM_NTASKS" in os.environ:
         plugins.append(LightningEnvironment())
@@ -78,7 +78,7 @@ def build_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Traine
         if settings["strategy"] in ("auto", "ddp") and processes * settings["num_nodes"] > 1:
             settings["strategy"] = DDPStrategy(gradient_as_bucket_view=True)
         if processes > 1 and "OMP_NUM_THREADS" not in os.environ:
-            torch.set_num_threads(max(1, usable_cores() // processes))
+            torch.set_num_threads(cores_per_rank(processes))
         settings |= {"plugins": plugins, "callbacks": callbacks}
         return Trainer(**settings)
     except (MisconfigurationException, ValueError, TypeError) as error:
