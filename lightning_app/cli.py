@@ -16,6 +16,7 @@ COMMANDS = {
     "fit": "train a model",
     "test": "print a run's metrics on its test sets",
     "evaluate": "compute metrics from any system's score file",
+    "compare": "give the paired differences of two runs, audits or score files",
     "ablate": "run a study: protocols x variants x seeds",
     "report": "write one HTML page for runs or a study",
     "dashboard": "build the W&B workspace for loss-term ablations",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from modules.metrics import intervals, pad, verification
+from modules.metrics.intervals import Estimator
 from modules.metrics.score_table import PAD, VERIFICATION, Layout
 
 Figures = Mapping[str, Any]  # what `Task.measure` gives for one set; docs/metrics.md lists the keys
@@ -38,6 +39,7 @@ class Task:
     measure: Callable[..., dict[str, Any]]  # of a test table, with a `dev` table or a `threshold`
     dev_metrics: Callable[[pd.DataFrame], dict[str, float]]
     intervals: Callable[[pd.DataFrame, Figures], dict[str, Any]]
+    estimates: Estimator  # the replicates behind those, for comparing systems or groups
     metrics: tuple[Metric, ...]
     counts: tuple[str, str]  # the keys of the two classes' sizes
     errors: tuple[str, str]  # the keys of the false accept and false reject rates
@@ -59,6 +61,7 @@ LIVENESS = Task(
     measure=pad.pad_metrics,
     dev_metrics=pad.dev_metrics,
     intervals=intervals.pad_intervals,
+    estimates=intervals.pad_estimates,
     metrics=(
         Metric("auc", "AUC"),
         Metric("hter", "HTER", at_threshold=True),
@@ -85,6 +88,7 @@ RECOGNITION = Task(
     measure=verification.verification_metrics,
     dev_metrics=verification.dev_metrics,
     intervals=intervals.verification_intervals,
+    estimates=intervals.verification_estimates,
     metrics=(
         Metric("ave", "AVE", on_card=False),
         Metric("std", "STD (n-1)", on_card=False),

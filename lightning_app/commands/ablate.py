@@ -66,6 +66,7 @@ def _show_plan(plan: "Plan", as_json: bool) -> None:
 def _run(plan: "Plan", options: argparse.Namespace) -> int:
     from lightning_app.reports.tables import print_tables
     from lightning_app.studies.costs import study_costs
+    from lightning_app.studies.differences import seed_charts
     from lightning_app.studies.folder import claimed, read_record, write_results
     from lightning_app.studies.rows import study_rows
     from lightning_app.studies.scheduler import device_slots, run_cells
@@ -88,7 +89,7 @@ def _run(plan: "Plan", options: argparse.Namespace) -> int:
         rows = study_rows(plan)
         costs = study_costs(plan) if plan.study.costs else {}
         tables = study_tables(plan, rows, costs)
-        write_results(plan, tables, run_table(plan, rows))
+        write_results(plan, tables, run_table(plan, rows), seed_charts(plan, rows))
         if options.json:
             about = {"study": plan.study.name, "folder": str(plan.folder), "cells": _described(plan)}
             results = {"rows": [row.as_json() for row in rows], "costs": costs}

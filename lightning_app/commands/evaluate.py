@@ -1,11 +1,11 @@
 """`livefair evaluate`: metrics of any system's score file."""
 
 import argparse
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lightning_app.commands.options import finite_number
 from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import print_json, say
 
@@ -69,9 +69,3 @@ def _add_kind(kinds: Any, name: str, summary: str, columns: str) -> argparse.Arg
     source.add_argument("--threshold", type=finite_number, help="a threshold that you have already chosen")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     return parser
-
-
-def finite_number(text: str) -> float:
-    if not math.isfinite(value := float(text)):
-        raise ValueError(text)
-    return value

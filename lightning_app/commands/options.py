@@ -1,6 +1,7 @@
 """Command-line options that several commands share."""
 
 import argparse
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,6 +19,12 @@ def command_parser(name: str, description: str, json: str = "", epilog: str = ""
     if json:
         parser.add_argument("--json", action="store_true", help=f"print {json} as JSON")
     return parser
+
+
+def finite_number(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
 
 
 def add_run_options(parser: argparse.ArgumentParser, root: bool = False) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lightning_app.reports.tables import TableValue
 from lightning_app.runs.records import Results
-from lightning_app.tasks import TASKS, Figures
+from lightning_app.tasks import TASKS, Figures, Metric
 
 TARGET_TUNED = "* Target-tuned: the threshold is picked on the test set itself, so the figure is optimistic."
 
@@ -101,7 +101,30 @@ def general_notes(entry: Entry) -> list[str]:
         labels = Counter(sample["label"] or "images" for sample in unscored)
         counts = ", ".join(f"{count:,} {label}" for label, count in labels.items())
         notes.append(f"Left out of the rates for want of a usable face: {counts}. metrics.json lists them.")
+        key, metric = _with_undetected(entry)
+        if figures.get(key) is not None:
+            notes.append(f"With those counted as rejected, {metric.heading} is {figures[key]:.2f}.")
     return [*notes, *entry.run.notes, *figures.get("notes", []), *interval_note(entry)]
+
+
+def detection_columns(entry: Entry) -> dict[str, list[TableValue]]:
+    """For a table with a row for each group. A bare score file knows nothing of missing faces."""
+    if "undetected" not in entry.figures:
+        return {}
+    groups, (key, metric) = entry.figures["groups"].values(), _with_undetected(entry)
+    columns: dict[str, list[TableValue]] = {
+        "No face": [out_of(group["undetected"], group["samples"]) for group in groups]
+    }
+    if entry.figures["undetected"]:
+        columns["Failure to detect"] = [group["failure_to_detect"] for group in groups]
+        columns[f"{metric.heading} incl. no face"] = [group[key] for group in groups]
+    return columns
+
+
+def _with_undetected(entry: Entry) -> tuple[str, Metric]:
+    """The key of the rejection rate that includes undetected faces, and the rate that does not."""
+    task = TASKS[entry.run.task]
+    return f"{task.errors[1]}_with_undetected", task.metric(task.errors[1])
 
 
 def interval_note(entry: Entry) -> list[str]:
@@ -120,6 +143,11 @@ def figure(figures: Figures, *path: str, digits: int = 2) -> TableValue:
     return f"{value:.{digits}f}" + (
         f" [{interval[0]:.{digits}f}, {interval[1]:.{digits}f}]" if interval else ""
     )
+
+
+def signed(change: float, interval: Sequence[float] | None, digits: int) -> str:
+    text = f"{change:+z.{digits}f}"
+    return f"{text} [{interval[0]:+z.{digits}f}, {interval[1]:+z.{digits}f}]" if interval else text
 
 
 def lookup(figures: Any, *path: str) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lightning_app.reports.entries import (
     TARGET_TUNED,
     Entry,
+    detection_columns,
     figure,
     notes_by_entry,
     out_of,
@@ -64,7 +65,7 @@ def _groups(entry: Entry) -> Table:
         ["Group", *(LIVENESS.metric(key).column for key in keys), *COUNTS],
         rows,
         [*(threshold_note(entry) or [tuned]), TARGET_TUNED],
-    )
+    ).extended(detection_columns(entry))
 
 
 def _counts(figures: Figures) -> list[TableValue]:

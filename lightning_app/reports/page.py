@@ -12,6 +12,7 @@ from datamodules.atomic import write_text
 from lightning_app.errors import CommandError
 from lightning_app.reports.entries import caveat_labels
 from lightning_app.reports.sections import MapOptions, Section, comparison_section, run_section
+from lightning_app.reports.seed_charts import SeedChart, variants_by_seed
 from lightning_app.reports.tables import Table
 from lightning_app.reports.terminal import progress_bar, say
 from lightning_app.runs.changes import changed_settings
@@ -25,6 +26,7 @@ MAX_MAPS = 8  # each runs a model, so a large study has them only on request
 class Study(NamedTuple):
     title: str
     tables: list[Table]
+    charts: list[SeedChart]
     runs: dict[str, Run]  # by path within the study
 
 
@@ -49,7 +51,10 @@ def write_report(
             notes.append(
                 "Runs that differ only in their seed are all in the tables; the first has a section."
             )
-        sections.append(Section(study.title, notes=notes, tables=study.tables))
+        pictures = (
+            {"Variants across seeds": list(map(variants_by_seed, study.charts))} if study.charts else {}
+        )
+        sections.append(Section(study.title, notes=notes, tables=study.tables, pictures=pictures))
         runs |= tested
         repeats |= other_seeds
     results = {name: replace(run.results, run=name) for name, run in runs.items()}
@@ -92,7 +97,8 @@ def _read_study(folder: Path) -> Study:
     try:
         content = json.loads(path.read_text(encoding="utf-8"))
         runs = {name: Run(folder / name) for name in content["runs"]}
-        study = Study(str(content["title"]), [Table(**table) for table in content["tables"]], runs)
+        charts = [SeedChart(**chart) for chart in content.get("charts", [])]
+        study = Study(str(content["title"]), [Table(**table) for table in content["tables"]], charts, runs)
     except (ValueError, KeyError, TypeError) as error:
         raise CommandError(
             f"{path} is damaged ({error}). Run `livefair ablate` again to rewrite it."

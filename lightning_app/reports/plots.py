@@ -82,7 +82,7 @@ def group_errors(figures: Figures, task: Task) -> tuple[Figure, str]:
         axes.axvline(figures[key], color="#999999", linestyle="--", linewidth=1)
         axes.set(xlabel=f"{task.metric(key).heading} (%)", xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
     panels[0].set_yticks(range(len(groups)), [label(group) for group in groups])
-    return figure, "Errors by group, with 95% intervals where the subjects suffice. Dashed: all groups."
+    return figure, "Errors by group, with 95% intervals where the subjects suffice. Dashed: the whole set."
 
 
 @picture

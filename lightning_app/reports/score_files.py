@@ -1,4 +1,4 @@
-"""A score file as a checked score table."""
+"""A score file as a score table."""
 
 from pathlib import Path
 
@@ -9,5 +9,10 @@ from modules.metrics.score_table import Layout, checked
 
 
 def read_scores(path: Path, layout: Layout) -> pd.DataFrame:
+    return checked(read_all_columns(path), layout, str(path))
+
+
+def read_all_columns(path: Path) -> pd.DataFrame:
+    """Unchecked, and so with the samples' names."""
     table = read_table(path, ["label", "score"])
-    return checked(table.assign(score=numbers(table["score"], path)), layout, str(path))
+    return table.assign(score=numbers(table["score"], path))

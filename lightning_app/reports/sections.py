@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -19,9 +19,10 @@ from lightning_app.reports.tables import Table
 from lightning_app.runs.changes import flat_settings
 from lightning_app.runs.folder import Run
 from lightning_app.runs.records import Results
-from lightning_app.tasks import TASKS
+from lightning_app.tasks import TASKS, Figures, Task
 from modules.errors import ModelError, ScoreError
 from modules.metrics.curve import Curve
+from modules.metrics.thresholds import Threshold
 
 MAX_CURVES = 10
 OF_RESULTS = ("protocol", "selected_on", "scored", "checkpoint", "dev")
@@ -42,6 +43,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     pictures: dict[str, list[Picture]] = field(default_factory=dict)  # by heading
     settings: Table | None = None
+    results: Results | None = None  # as its tables show them
     curves: dict[str, Curve] = field(default_factory=dict)  # by test set, for the comparison
 
 
@@ -49,14 +51,15 @@ def run_section(run: Run, results: Results, options: MapOptions) -> Section:
     """Whatever of a run is gone (scores, logs, weights, data) becomes a note, and the rest is still shown."""
     section = Section(results.run, caveat_labels([results]), settings=_settings(run, results))
     task = TASKS[results.task]
-    test_sets, scores = dict(results.test_sets), {}
+    test_sets, intervals, scores = dict(results.test_sets), {}, {}
     for name, figures in results.test_sets.items():
         try:
             scores[name] = table = read_scores(run.test_scores(name), task.layout)
         except (DataError, ScoreError) as error:
             section.notes.append(f"{name} has no plots or intervals. {error}")
             continue
-        test_sets[name] = figures = figures | task.intervals(table, figures)
+        test_sets[name] = figures = _remeasured(task, table, figures)
+        intervals[name] = figures = figures | task.intervals(table, figures)
         section.curves[name] = curve = Curve.of(table)
         section.pictures[f"Test set {name}"] = [
             plots.roc({name: curve}, task),
@@ -64,7 +67,8 @@ def run_section(run: Run, results: Results, options: MapOptions) -> Section:
             plots.histogram(table, figures["threshold"], task),
             *([plots.group_errors(figures, task)] if len(figures.get("groups", [])) > 1 else []),
         ]
-    section.tables = results_tables([replace(results, test_sets=test_sets)])
+    section.results = replace(results, test_sets=test_sets)
+    section.tables = results_tables([replace(results, test_sets=test_sets | intervals)])
     logs = run.logs()
     if any(name.startswith("loss/") for name in logs):
         section.pictures["Training"] = [plots.training_curves(logs)]
@@ -79,7 +83,8 @@ def comparison_section(runs: Sequence[Results], sections: Sequence[Section]) -> 
     """Every run's row, and the curves of those that have a section."""
     comparison = Section("All runs")
     curves = {section.title: section.curves for section in sections}
-    for task, entries in by_task(runs):
+    shown_as = {section.title: section.results for section in sections}
+    for task, entries in by_task([shown_as.get(run.run) or run for run in runs]):
         comparison.tables.append(overview(task, entries))
         shown = {
             entry.label: curve
@@ -89,6 +94,18 @@ def comparison_section(runs: Sequence[Results], sections: Sequence[Section]) -> 
         if 1 < len(shown) <= MAX_CURVES:
             comparison.pictures[task.title] = [plots.roc(shown, task), plots.det(shown, task)]
     return comparison
+
+
+def _remeasured(task: Task, table: pd.DataFrame, stored: Figures) -> dict[str, Any]:
+    """An earlier version may have defined a stored figure otherwise than its interval now does."""
+    fresh = task.measure(table, threshold=Threshold(stored["threshold"], stored["threshold_source"]))
+    figures = {**stored, **fresh, "warnings": stored["warnings"]}
+    if "groups" in stored:  # only the stored ones know of undetected faces
+        measured = fresh.get("groups", {})
+        figures["groups"] = {name: group | measured.get(name, {}) for name, group in stored["groups"].items()}
+    if "unsupported" in stored:
+        figures["unsupported"] = stored["unsupported"] | fresh["unsupported"]
+    return figures
 
 
 def _add_feature_map(

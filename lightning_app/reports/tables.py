@@ -4,7 +4,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rich.cells import cell_len
@@ -48,9 +48,14 @@ class Table:
         """Which columns hold figures, and so align right. The first always names the row."""
         rows = self.text_rows
         return [
-            n > 0 and all(re.match(rf"-?\d|{MISSING}$|$", row[n]) for row in rows)
+            n > 0 and all(re.match(rf"[-+]?\d|{MISSING}$|$", row[n]) for row in rows)
             for n in range(len(self.columns))
         ]
+
+    def extended(self, columns: Mapping[str, Sequence[TableValue]]) -> "Table":
+        """With these columns at its right."""
+        rows = [[*row, *more] for row, *more in zip(self.rows, *columns.values(), strict=True)]
+        return Table(self.title, [*self.columns, *columns], rows, self.notes)
 
     def terminal(self, width: int | None = None) -> str:
         """Columns that do not fit in `width` continue in a block below. No cell is ever cut."""

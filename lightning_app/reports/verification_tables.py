@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from lightning_app.reports.entries import (
     Entry,
+    detection_columns,
     figure,
     lookup,
     notes_by_entry,
@@ -66,10 +67,16 @@ def _groups(entry: Entry) -> Table:
         ["Group", "Accuracy", "FMR", "FNMR", "False matches", "False non-matches"],
         rows,
         [
-            "Accuracy is cross-validated with each group's own thresholds; FMR and FNMR use the shared one.",
+            "Accuracy is cross-validated with each group's own thresholds, and weighs both classes equally.",
+            "FMR and FNMR use the shared threshold. Impostor pairs across groups are in no group's row.",
             *_reasons(figures, ["groups."]),
         ],
-    )
+    ).extended(detection_columns(entry) | _grid_column(figures))
+
+
+def _grid_column(figures: Figures) -> dict[str, list[TableValue]]:
+    values = [group.get("grid_accuracy") for group in figures["groups"].values()]
+    return {"Accuracy on the published grid": values} if any(values) else {}
 
 
 def _fpr_tables(entry: Entry) -> list[Table]:

@@ -20,6 +20,7 @@ from lightning_app.runs.folder import Run
 from lightning_app.studies.definition import slug
 
 if TYPE_CHECKING:
+    from lightning_app.reports.seed_charts import SeedChart
     from lightning_app.studies.plan import Plan
 
 RECORD, SHARED_CONFIG = "record.json", "shared.yaml"
@@ -79,7 +80,9 @@ def claimed(plan: "Plan") -> Iterator[None]:
         yield
 
 
-def write_results(plan: "Plan", tables: Sequence[Table], by_run: Table) -> None:
+def write_results(
+    plan: "Plan", tables: Sequence[Table], by_run: Table, charts: Sequence["SeedChart"]
+) -> None:
     folder = plan.folder
     for stale in folder.glob("results_[0-9]*.csv"):
         stale.unlink()
@@ -90,7 +93,13 @@ def write_results(plan: "Plan", tables: Sequence[Table], by_run: Table) -> None:
     write_text(folder / "runs.csv", by_run.csv())
     runs = [cell.run.folder.relative_to(folder).as_posix() for cell in plan.cells if not cell.is_auxiliary]
     write_json(
-        folder / "study.json", {"title": plan.study.title, "tables": list(map(asdict, tables)), "runs": runs}
+        folder / "study.json",
+        {
+            "title": plan.study.title,
+            "tables": list(map(asdict, tables)),
+            "runs": runs,
+            "charts": [chart._asdict() for chart in charts],
+        },
     )
 
 

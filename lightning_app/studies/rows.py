@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lightning_app.reports.entries import Entry
 from lightning_app.studies.cells import Cell
-from lightning_app.studies.measures import Summary, flat_figures, summarised
+from lightning_app.studies.measures import Difference, Summary, flat_figures, paired_by_seed, summarised
 from lightning_app.studies.plan import Plan
 
 
@@ -18,6 +18,10 @@ class Row(NamedTuple):
     planned: int
     figures: dict[str, Summary]
     paper: dict[str, Any]
+    differences: dict[str, Difference]  # from the study's first variant
+
+    def of_seed(self, key: str, seed: int) -> float | None:
+        return self.figures[key]["by_seed"].get(seed) if key in self.figures else None
 
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"runs": [cell.name for cell, _ in self.runs]}
@@ -28,7 +32,15 @@ def study_rows(plan: Plan) -> list[Row]:
     for cell in plan.cells:
         if not cell.is_auxiliary:
             grouped[cell.protocol, cell.variant][cell.seed].append(cell)
-    return [row for seeds in grouped.values() for row in _rows(plan, list(seeds.values()))]
+    rows = [row for seeds in grouped.values() for row in _rows(plan, list(seeds.values()))]
+    first = next(iter(plan.study.variants))
+    baselines = {(row.protocol, row.test_set): row.figures for row in rows if row.variant == first}
+    for row in rows:
+        if row.variant != first:
+            row.differences.update(
+                paired_by_seed(baselines.get((row.protocol, row.test_set), {}), row.figures)
+            )
+    return rows
 
 
 def _rows(plan: Plan, seeds: Sequence[list[Cell]]) -> list[Row]:
@@ -47,10 +59,11 @@ def _rows(plan: Plan, seeds: Sequence[list[Cell]]) -> list[Row]:
             for folds in counted
             for cell, results in folds.items()
         ]
-        figures = summarised(
-            [[flat_figures(plan.task, run.test_sets[name]) for run in folds.values()] for folds in counted]
-        )
+        by_seed = defaultdict(list)
+        for cell, entry in runs:
+            by_seed[cell.seed].append(flat_figures(plan.task, entry.figures))
+        figures = summarised(by_seed)
         rows.append(
-            Row(first.variant, first.protocol, name, runs, len(seeds) * len(seeds[0]), figures, paper)
+            Row(first.variant, first.protocol, name, runs, len(seeds) * len(seeds[0]), figures, paper, {})
         )
     return rows

@@ -1,13 +1,14 @@
 """A study's tables: our mean and spread, beside the paper's figure where one is known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lightning_app.reports.entries import TARGET_TUNED, Entry, general_notes, notes_by_entry, titled
 from lightning_app.reports.tables import Table, TableValue
 from lightning_app.reports.verification_tables import GROUPINGS
+from lightning_app.studies.differences import difference_table
 from lightning_app.studies.folder import abridged
-from lightning_app.studies.measures import COSTS, Summary, flat_figures
+from lightning_app.studies.measures import COSTS, Summary, family, flat_figures, shown_keys, shown_metrics
 from lightning_app.studies.plan import Plan
 from lightning_app.studies.rows import Row
 from lightning_app.tasks import Metric
@@ -23,8 +24,15 @@ def study_tables(plan: Plan, rows: Sequence[Row], costs: Costs) -> list[Table]:
         by_title.setdefault(f"{plan.study.title}: {row.test_set}" if apart else plan.study.title, []).append(
             row
         )
-    tables = [table for title, own in by_title.items() for table in _figure_tables(plan, title, own)]
-    return tables + ([_cost_table(plan, rows, costs)] if costs else [])
+    views = [
+        (heading, own, metrics)
+        for title, own in by_title.items()
+        for heading, metrics in _views(plan, title, own)
+    ]
+    tables = [_table(plan, *view) for view in views]
+    if costs:
+        tables.append(_cost_table(plan, rows, costs))
+    return tables + [table for view in views if (table := difference_table(plan, *view))]
 
 
 def run_table(plan: Plan, rows: Sequence[Row]) -> Table:
@@ -42,33 +50,17 @@ def run_table(plan: Plan, rows: Sequence[Row]) -> Table:
     )
 
 
-def _figure_tables(plan: Plan, title: str, rows: Sequence[Row]) -> list[Table]:
-    task = plan.task
-    shown = dict.fromkeys([*(plan.study.metrics or task.study_metrics), *task.published_metrics])
+def _views(plan: Plan, title: str, rows: Sequence[Row]) -> Iterator[tuple[str, list[Metric]]]:
+    """The title and metrics of each table of these rows."""
     present = list(dict.fromkeys(name for row in rows for name in row.figures))
-
-    def family(prefix: str, digits: int) -> list[Metric]:
-        return [
-            Metric(key, key.removeprefix(prefix), digits=digits) for key in present if key.startswith(prefix)
-        ]
-
-    metrics: list[Metric] = []
-    for key in shown:
-        if key == "accuracy":
-            metrics += family("accuracy/", 2)
-        elif key != "bias":
-            metrics.append(task.metric(key))
-    tables = [_table(plan, f"{title} ({task.units})", rows, metrics)]
+    yield f"{title} ({plan.task.units})", shown_metrics(plan.study, plan.task, present)
     seen = []
-    for grouping in ("same_group", "first_image") if "bias" in shown else ():
-        targets = family(f"bias/{grouping}/", 3)
+    for grouping in ("same_group", "first_image") if "bias" in shown_keys(plan.study, plan.task) else ():
+        targets = family(present, f"bias/{grouping}/", 3)
         figures = [[row.figures.get(target.key) for target in targets] for row in rows]
         if targets and figures not in seen:  # the two are the same where no pair crosses groups
-            tables.append(
-                _table(plan, f"{title}, bias at each global FPR; {GROUPINGS[grouping]}", rows, targets)
-            )
+            yield f"{title}, bias at each global FPR; {GROUPINGS[grouping]}", targets
             seen.append(figures)
-    return tables
 
 
 def _table(plan: Plan, title: str, rows: Sequence[Row], metrics: Sequence[Metric]) -> Table:

@@ -24,7 +24,8 @@ class FoldDecisions(NamedTuple):
     def accuracy(self) -> float:
         """Both classes weigh the same, or rejecting everyone would score 99.8 on all pairs."""
         sides = (self.genuine, ~self.genuine)
-        return 50 * sum(np.count_nonzero(self.correct & side) / np.count_nonzero(side) for side in sides)
+        shares = (np.count_nonzero(self.correct & side) / np.count_nonzero(side) for side in sides)
+        return float(50 * sum(shares))
 
 
 def fold_decisions(table: pd.DataFrame, groups: Mapping[str, np.ndarray]) -> dict[str, FoldDecisions | str]:

@@ -1,6 +1,6 @@
 """Estimates and intervals for PAD and verification figures, under the same keys as the figures themselves."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from modules.metrics.pad import oriented, score_sign
 from modules.metrics.score_table import PAD, UNNAMED, VERIFICATION, checked, pairs_by_group, parts
 
 Estimates = Mapping[str, "Estimate | Estimates | None"]
+Estimator = Callable[[pd.DataFrame, Mapping[str, Any], Bootstrap], Estimates]
 
 
 def pad_intervals(table: pd.DataFrame, metrics: Mapping[str, Any]) -> dict[str, Any]:

@@ -78,6 +78,14 @@ def checked(table: pd.DataFrame, layout: Layout, name: str = "The score table") 
     return pd.DataFrame(columns, index=table.index, copy=False)
 
 
+def has_own_marks(table: pd.DataFrame, layout: Layout, other: Layout) -> bool:
+    """Whether an unchecked table has a label or a column that `layout` knows and `other` does not."""
+    words = {_word(value) for value in table["label"].unique()} - set(other.words)
+    # Either task's files may carry a fold or a dataset.
+    columns = set(table) - {*other.optional, "fold", "dataset"}
+    return not (words.isdisjoint(layout.words) and columns.isdisjoint(layout.optional))
+
+
 def parts(table: pd.DataFrame, column: str, default: str = "all") -> Iterator[tuple[str, np.ndarray]]:
     """Each value of a checked table's column, in name order, with the positions of its rows."""
     if column not in table:

@@ -1,4 +1,10 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from lightning_app.reports.results import mean_results, results_tables
@@ -6,6 +12,8 @@ from lightning_app.runs.records import Results
 from modules.metrics.pad import pad_metrics
 from modules.metrics.verification import verification_metrics
 from tests.metrics.score_tables import random_pad, random_pairs
+
+RELEASED = Path(__file__).parents[1] / "released" / "v1"
 
 
 def pad_run(protocol, seed, **facts):
@@ -69,3 +77,41 @@ def test_both_impostor_groupings_are_named_where_they_differ():
     assert fpr[0].rows[0][1] == f"{sets['bfw']['fpr']['first_image']['1e-1']['groups']['A']:.4f}"
     assert fpr[0].rows[0][-1] is None
     assert "30,000" in fpr[0].notes[-1]
+
+
+@pytest.mark.parametrize(("task", "rate", "stored"), [("fas", "bpcer", "street"), ("fr", "fnmr", "people")])
+def test_undetected_faces_reach_their_groups_row_in_test_and_report(livefair, tmp_path, task, rate, stored):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    run, store = tmp_path / "runs" / task, tmp_path / "data" / stored
+    manifest = pd.read_parquet(store / "manifest.parquet")
+    if task == "fas":
+        manifest["group"] = np.where(manifest["subject"] == manifest["subject"][0], "b", "a")
+    tested = pd.read_csv(run / f"scores/test_{stored}.csv", dtype=str)["subject"]
+    candidates = (
+        (manifest["group"] == "b") & (manifest["label"] != "attack") & manifest["subject"].isin(tested)
+    )
+    manifest.loc[candidates.idxmax(), ["crops", "problem"]] = 0, "no face found"
+    manifest.to_parquet(store / "manifest.parquet")
+
+    outcome = livefair("test", run, "--data.root", tmp_path / "data", "--trainer.accelerator", "cpu")
+    assert outcome.status == 0, outcome.err
+    a, b = json.loads((run / "metrics.json").read_text())["test_sets"][stored]["groups"].values()
+    assert (a["undetected"], b["undetected"]) == (0, 1)
+    assert a[f"{rate}_with_undetected"] == a[rate]
+    assert b[f"{rate}_with_undetected"] > (b[rate] or 0)
+    assert livefair("report", run, "--tsne_points", 0).status == 0
+    page = re.sub("<[^>]+>", " ", (run / "report.html").read_text())
+    cells = rf"1 / {b['samples']} +{b['failure_to_detect']:.2f} +{b[f'{rate}_with_undetected']:.2f}"
+    for text in (outcome.out, page):
+        assert re.search(rf"^ *b .* {cells}", text, re.MULTILINE)
+
+
+def test_a_report_shows_todays_figures_for_an_older_run(livefair, tmp_path):
+    run = shutil.copytree(RELEASED / "runs/fr", tmp_path / "fr")
+    metrics = json.loads((run / "metrics.json").read_text())
+    metrics["test_sets"]["people"]["ave"] = 12.34
+    (run / "metrics.json").write_text(json.dumps(metrics))
+    assert livefair("report", run, "--tsne_points", 0).status == 0
+    today = verification_metrics(pd.read_csv(run / "scores/test_people.csv"))["ave"]
+    assert f">{today:.2f} [" in (run / "report.html").read_text()
+    assert "12.34" not in (run / "report.html").read_text()
