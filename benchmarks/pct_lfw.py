@@ -1,0 +1,53 @@
+"""Baseline, MTL and PCT on real faces: LFW's people with two or more images, with gender as the group.
+
+A small network trains from scratch on three quarters of them. Every pair of the others' images is scored.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.pct_trials import RECIPE, measured_run, print_figures, trial_parser
+from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
+from datamodules.sources.records import Record
+from datamodules.store import is_prepared
+from datamodules.store_writer import write_store
+
+NAME = "lfw_repeated"
+SPLIT = {
+    "data.train": NAME,
+    "data.test": NAME,
+    "data.test_fraction": 0.25,
+    "data.dev_fraction": 0.03,
+    "data.pairs_per_group": "null",
+}
+SCHEDULE = {"trainer.max_epochs": 16, "model.milestones": [10, 14]}
+
+
+def write_repeated_people(source: Path, folder: Path) -> None:
+    faces = pd.read_csv(source / "labels.csv")
+    samples = (
+        (Record(face.path, None, face.identity, group=face.gender), [(source / face.path).read_bytes()])
+        for face in faces[faces["identity"].duplicated(keep=False)].itertuples()
+    )
+    write_store(folder, "identity_folder", CropSettings("aligned", ALIGNED_SIZE), samples)
+
+
+def main() -> None:
+    parser = trial_parser(__doc__)
+    parser.add_argument("source", type=Path, help="aligned faces, and a labels.csv of path, identity, gender")
+    options, overrides = parser.parse_known_args()
+    root, runs = options.work / "data", options.work / "runs"
+    if not is_prepared(root / NAME):
+        write_repeated_people(options.source, root / NAME)
+    figures = {}
+    for method in options.methods:
+        for seed in options.seeds:
+            cell = {"data.root": root, "model.method": method, "seed_everything": seed}
+            settings = RECIPE | SPLIT | SCHEDULE | cell
+            figures[method, seed] = measured_run(runs / f"{method}-{seed}", settings, overrides)
+    print_figures(figures)
+
+
+if __name__ == "__main__":
+    main()
