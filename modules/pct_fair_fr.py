@@ -48,6 +48,7 @@ class PCTFairFR(FaceModel):
         embedding_size: The length of an embedding.
         ct_stages: The stages, of 1 to 4, that a cross transformer follows.
         heads: Attention heads.
+        normalised_attention: Bounds the attention scores. Without it, training turns attention one-hot.
         initial_weights: An arcface_torch or AdaFace file that the identity branch starts from.
         margin_loss: The identity loss.
         scale: Multiplies the cosines.
@@ -62,6 +63,7 @@ class PCTFairFR(FaceModel):
 
     task = "recognition"
     without_initial_weights: ClassVar[Mapping[str, object]] = {"initial_weights": None}
+    version_1_arguments: ClassVar[Mapping[str, object]] = {"normalised_attention": False}
     network: PCTNetwork
 
     def __init__(
@@ -88,6 +90,7 @@ class PCTFairFR(FaceModel):
         weight_decay: float = 5e-4,
         milestones: Sequence[int] = (16, 24, 28),
         optimizer: OptimizerName = "sgd",
+        normalised_attention: bool = True,
         **optimisation: Any,
     ) -> None:
         super().__init__(
@@ -108,7 +111,9 @@ class PCTFairFR(FaceModel):
             race = IResNetTrunk(race_depths or DEPTHS[race_backbone], widths)
             for stage in sorted(set(ct_stages)):
                 side = stage_side(image_size, stage)
-                transformers[stage] = CrossTransformer(widths[stage - 1], heads, (side, side))
+                transformers[stage] = CrossTransformer(
+                    widths[stage - 1], heads, (side, side), normalised_attention
+                )
         race_head = None if method == "baseline" else nn.Linear(widths[-1], groups)
         self.network = PCTNetwork(identity, race, transformers, race_head)
         self.weights = {"identity": 1.0, "race": race_weight}
