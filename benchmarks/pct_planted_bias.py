@@ -18,15 +18,16 @@ from datamodules.demo.cameras import CAMERAS
 from datamodules.demo.faces import draw_face
 from datamodules.demo.people import GROUPS, group_of
 from datamodules.faces.crop_settings import CropSettings
-from datamodules.recognition.pairs import dev_pairs
+from datamodules.recognition.pairs import PossiblePairs
 from datamodules.sources.records import Record
 from datamodules.store import is_prepared
 from datamodules.store_writer import write_store
 
-SIDE, BORDER = 32, 8
+SIDE, BORDER = 24, 6
 GROUP_SHARES = (0.38, 0.31, 0.18, 0.13)  # BUPT-Globalface's
 STRONGEST_BLEND = 0.75
 TRAINING_PEOPLE, SCORED_PEOPLE_PER_GROUP, PICTURES = 2000, 200, 5
+IMPOSTOR_PAIRS_PER_GROUP = 20_000
 FIRST_PERSON = {"train": 100_000, "dev": 200_000, "test": 300_000}
 SCHEDULE = {"trainer.max_epochs": 6, "model.milestones": [4, 5], "data.max_dev_identities": 8}
 
@@ -54,8 +55,14 @@ def people(part: str, counts: Sequence[int]) -> Iterator[int]:
         yield from (FIRST_PERSON[part] + group + len(GROUPS) * place for place in range(count))
 
 
+def pairs_within_groups(faces: pd.DataFrame) -> pd.DataFrame:
+    rng, tables = np.random.default_rng(0), [PossiblePairs(faces, genuine=True).all()]
+    for _, members in faces.groupby("group"):
+        tables.append(PossiblePairs(members, genuine=False).sample(IMPOSTOR_PAIRS_PER_GROUP, rng))
+    return pd.concat(tables).sample(frac=1, random_state=0, ignore_index=True)
+
+
 def write_part(folder: Path, part: str, strongest_blend: float) -> None:
-    """Scored parts have equal groups, every genuine pair, and impostor pairs drawn within each group."""
     counts = [SCORED_PEOPLE_PER_GROUP] * len(GROUPS)
     if part == "train":
         counts = [round(share * TRAINING_PEOPLE) for share in GROUP_SHARES]
@@ -68,7 +75,7 @@ def write_part(folder: Path, part: str, strongest_blend: float) -> None:
         )
         for person, take in takes
     )
-    pairs = None if part == "train" else dev_pairs(faces, seed=0)
+    pairs = None if part == "train" else pairs_within_groups(faces)
     write_store(folder, "identity_folder", CropSettings("aligned", SIDE), samples, pairs, synthetic=True)
 
 
@@ -85,7 +92,7 @@ def main() -> None:
     for part in ("train", scored):
         if not is_prepared(work / "data" / part):
             write_part(work / "data" / part, part, options.blend)
-    data = {"data.root": work / "data", "data.train": "train", "data.test": scored}
+    data = {"data.root": work / "data", "data.train": "train", "data.test": scored, "data.image_size": SIDE}
     figures = {}
     for method in options.methods:
         for seed in options.seeds:
