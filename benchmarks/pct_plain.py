@@ -3,6 +3,7 @@
 It uses stock layers in their default memory layout and holds each attention matrix whole.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -18,11 +19,16 @@ def explicit_weights(half: Any, own: Tensor, other: Tensor) -> Tensor:
     """(B, heads, n, n)."""
     batch, _, height, width = own.shape
     query, key = _heads(half, half.query, own), _heads(half, half.key, other)
-    query = query / query.shape[-1] ** 0.5
+    size, tables = query.shape[-1], [half.rows.table, half.columns.table]
+    if half.normalised:
+        query = F.layer_norm(query, [size]) * (1 + math.log(height * width)) / (3 * size)
+        key, tables = F.layer_norm(key, [size]), [F.layer_norm(table, [size]) / 4 for table in tables]
+    else:
+        query = query / size**0.5
     grid = query.reshape(batch, half.heads, height, width, -1)
     y, x = torch.arange(height, device=own.device), torch.arange(width, device=own.device)
-    rows = torch.einsum("bhyxd,yvd->bhyxv", grid, half.rows.table[y[None] - y[:, None] + height - 1])
-    columns = torch.einsum("bhyxd,xud->bhyxu", grid, half.columns.table[x[None] - x[:, None] + width - 1])
+    rows = torch.einsum("bhyxd,yvd->bhyxv", grid, tables[0][y[None] - y[:, None] + height - 1])
+    columns = torch.einsum("bhyxd,xud->bhyxu", grid, tables[1][x[None] - x[:, None] + width - 1])
     position = (rows[..., :, None] + columns[..., None, :]).reshape(batch, half.heads, height * width, -1)
     return (query @ key.mT).add_(position).softmax(-1)
 

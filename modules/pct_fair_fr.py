@@ -17,7 +17,7 @@ from modules.errors import ModelError
 from modules.explanation import Panel, Sheet
 from modules.face_model import FaceModel, StepOutput
 from modules.networks import pct_probes
-from modules.networks.cross_transformer import CrossAttention, CrossTransformer
+from modules.networks.cross_transformer import CrossTransformer
 from modules.networks.iresnet import DEPTHS, STAGES, IResNet, IResNetTrunk, stage_side
 from modules.networks.iresnet_files import load_iresnet_file
 from modules.networks.pct import PCTEmbedder, PCTNetwork
@@ -176,8 +176,7 @@ class PCTFairFR(FaceModel):
 
     def parameter_groups(self) -> list[ParameterGroup]:
         race = set(self.network.race_parameters())
-        attentions = [module for module in self.modules() if isinstance(module, CrossAttention)]
-        undecayed = {parameter for attention in attentions for parameter in attention.no_weight_decay()}
+        undecayed = {p for attention in self.network.attentions() for p in attention.no_weight_decay()}
         rates = {"identity": self.optimisation.learning_rate, "race": self.hparams["race_learning_rate"]}
         groups: dict[str, ParameterGroup] = {}
         for parameter in filter(lambda p: p.requires_grad, self.parameters()):

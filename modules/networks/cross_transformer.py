@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from modules.networks.cross_transformer_attention import Scores, attend
 
 POSITION_WEIGHT = 0.25  # of the row term and of the column term, where the key's is 1
-LARGEST_GAIN = 32  # of a projection that is about to be normalised: maps up to 2,000 then fit in fp16
+LARGEST_GAIN = 32  # a projection of maps up to 2,000 then fits in fp16
 
 
 def score_bound(positions: int) -> float:
@@ -34,6 +34,23 @@ class RelativeAxis(nn.Module):
         return F.embedding(self.offsets, self.table)
 
 
+class LimitedLinear(nn.Linear):
+    """For outputs that are normalised next: huge weights are scaled down, or fp16 would overflow first."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, *self._limited())
+
+    def folded(self) -> nn.Linear:
+        linear = nn.Linear(self.in_features, self.out_features, device="meta")
+        linear.weight, linear.bias = map(nn.Parameter, self._limited())
+        return linear
+
+    def _limited(self) -> tuple[Tensor, Tensor]:
+        gain = (self.weight.detach().abs().sum(1) + self.bias.detach().abs()).max()
+        excess = (gain / LARGEST_GAIN).clamp_min(1)
+        return self.weight / excess, self.bias / excess
+
+
 class CrossAttention(nn.Module):
     """Estimates the part of one branch's map that the other branch accounts for: the paper's epsilon.
 
@@ -43,7 +60,9 @@ class CrossAttention(nn.Module):
     def __init__(self, width: int, heads: int, grid: tuple[int, int], normalised: bool = True) -> None:
         super().__init__()
         self.heads, self.grid, self.normalised = heads, grid, normalised
-        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+        projection = LimitedLinear if normalised else nn.Linear
+        self.query, self.key = projection(width, width), projection(width, width)
+        self.value, self.output = nn.Linear(width, width), nn.Linear(width, width)
         self.rows, self.columns = (RelativeAxis(length, width // heads) for length in grid)
         # So that the untrained model is the plain backbone.
         nn.init.zeros_(self.output.weight)
@@ -66,10 +85,15 @@ class CrossAttention(nn.Module):
         """What sets the scores has no gradient while `output` is near zero, so decay alone would erase it."""
         return [p for part in (self.query, self.key, self.rows, self.columns) for p in part.parameters()]
 
+    def fold_limits(self) -> None:
+        """For inference: weights that are constants can be quantised."""
+        if isinstance(self.query, LimitedLinear) and isinstance(self.key, LimitedLinear):
+            self.query, self.key = self.query.folded(), self.key.folded()
+
     def _normalised_factors(self, own: Tensor, other: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """A score is `score_bound` times a weighted mean of the query's correlations with three vectors."""
-        query = _standardised(self._heads(_without_overflow(self.query, own)))
-        key = _standardised(self._heads(_without_overflow(self.key, other)))
+        query = _standardised(self._heads(self.query(own)))
+        key = _standardised(self._heads(self.key(other)))
         rows, columns = (POSITION_WEIGHT * _standardised(axis()) for axis in (self.rows, self.columns))
         scale = score_bound(math.prod(self.grid)) / (1 + 2 * POSITION_WEIGHT) / query.shape[3]
         return query * scale, key, rows, columns
@@ -104,10 +128,3 @@ def _tokens(x: Tensor) -> Tensor:
 
 def _standardised(x: Tensor) -> Tensor:
     return F.layer_norm(x, x.shape[-1:]).to(x.dtype)  # CUDA's autocast gives fp32
-
-
-def _without_overflow(linear: nn.Linear, x: Tensor) -> Tensor:
-    """`linear(x)`, shrunk if its weights are huge. Normalising the result undoes that."""
-    gain = (linear.weight.detach().abs().sum(1) + linear.bias.detach().abs()).max()
-    excess = (gain / LARGEST_GAIN).clamp_min(1)
-    return F.linear(x, linear.weight / excess, linear.bias / excess)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from modules.networks.cross_transformer import CrossTransformer
+from modules.networks.cross_transformer import CrossAttention, CrossTransformer
 from modules.networks.iresnet import PIXEL_CENTRE, PIXEL_SCALE, STAGES, IResNet, IResNetTrunk
 
 
@@ -50,6 +50,9 @@ class PCTNetwork(nn.Module):
     def cross_transformers(self) -> dict[int, CrossTransformer]:
         return {int(stage): ct for stage, ct in self.transformers.items() if isinstance(ct, CrossTransformer)}
 
+    def attentions(self) -> list[CrossAttention]:
+        return [module for module in self.transformers.modules() if isinstance(module, CrossAttention)]
+
     def race_parameters(self) -> list[nn.Parameter]:
         """The race branch, its head, and the half of each cross transformer that updates it."""
         parts = [self.race, self.race_head, *(ct.race for ct in self.cross_transformers().values())]
@@ -70,6 +73,8 @@ class PCTEmbedder(nn.Module):
             network.race_stages = STAGES[:last]
             network.race.drop_stages_after(last)
             network.race.fold_norms()
+        for attention in network.attentions():
+            attention.fold_limits()
         self.eval().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ VARIANTS = [
     {"method": "mtl", "margin_loss": "cosface"},
     *({"ct_stages": [stage]} for stage in (1, 2, 3, 4)),
     {"ct_stages": [3, 1], "heads": 4},
+    {"normalised_attention": False},
 ]
 
 
@@ -112,11 +113,22 @@ def test_attention_maps_are_the_explicit_matrixs_column_means():
     assert tiny_pct(method="baseline", image_size=40).eval().attention_maps(images) == {}
 
 
+@torch.no_grad()
+def test_no_size_of_weights_collapses_a_default_models_attention():
+    model = tiny_pct().eval()
+    for attention in model.network.attentions():
+        for parameter in attention.no_weight_decay():
+            parameter *= 1e6
+    with pct_probes.probed(model.network, pct_probes.entropy) as found, torch.autocast("cpu", torch.float16):
+        model(identity_batch().images)
+    assert len(found) == 4 and all(entropy > 0.25 for entropy in found.values())
+
+
 @pytest.mark.parametrize(("gain", "expected"), [(0, 1), (1e6, 0)])
 @torch.no_grad()
 def test_entropy_runs_from_a_single_key_to_uniform(gain, expected):
     torch.manual_seed(0)
-    attention, (identity, race) = CrossAttention(8, 2, (5, 6)), torch.randn(2, 3, 8, 5, 6)
+    attention, (identity, race) = CrossAttention(8, 2, (5, 6), normalised=False), torch.randn(2, 3, 8, 5, 6)
     for parameter in attention.query.parameters():
         parameter *= gain
     seen = pct_probes.Seen(attention, identity, race, identity / 4)

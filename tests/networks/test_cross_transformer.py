@@ -1,4 +1,6 @@
+import copy
 import itertools
+import math
 
 import pytest
 import torch
@@ -7,12 +9,26 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks.pct_plain import explicit_epsilon, explicit_weights
-from modules.networks import cross_transformer, cross_transformer_attention, cross_transformer_tiles
+from modules.networks import (
+    cross_transformer,
+    cross_transformer_attention,
+    cross_transformer_tiles,
+    pct_probes,
+)
 from modules.networks.cross_transformer import CrossAttention, CrossTransformer
 from tests.pct_models import awaken
 
 FORMS = ["attend_tiled", "attend_fused", "attend_unrolled"]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def correlation(a, b):
+    a, b = (x - x.mean(-1, keepdim=True) for x in (a, b))
+    return (a * b).mean(-1) / ((a.square().mean(-1) + 1e-5) * (b.square().mean(-1) + 1e-5)).sqrt()
+
+
+def projected(linear, x):
+    return x @ linear.weight.T + linear.bias
 
 
 def by_definition(half, own, other):
@@ -25,11 +41,18 @@ def by_definition(half, own, other):
         heads = []
         for head in range(half.heads):
             part = slice(head * size, (head + 1) * size)
-            query = half.query(own[:, :, y, x])[:, part]
+            query = projected(half.query, own[:, :, y, x])[:, part]
             scores, values = [], []
             for v, u in places:
-                relative = half.rows.table[v - y + height - 1] + half.columns.table[u - x + columns - 1]
-                scores.append((query * (half.key(other[:, :, v, u])[:, part] + relative)).sum(1) / size**0.5)
+                key = projected(half.key, other[:, :, v, u])[:, part]
+                row, column = half.rows.table[v - y + height - 1], half.columns.table[u - x + columns - 1]
+                if half.normalised:
+                    mean = (
+                        4 * correlation(query, key) + correlation(query, row) + correlation(query, column)
+                    ) / 6
+                    scores.append(mean * (1 + math.log(len(places))) / 2)
+                else:
+                    scores.append((query * (key + row + column)).sum(1) / size**0.5)
                 values.append(half.value(own[:, :, v, u])[:, part])
             heads.append((torch.stack(scores).softmax(0)[..., None] * torch.stack(values)).sum(0))
         outputs.append(half.output(torch.cat(heads, 1)))
@@ -49,21 +72,21 @@ def with_gradients(output, module, maps):
 
 
 def assert_near(ours, exact, tolerance):
-    del exact["key.bias"]  # zero but for rounding: it shifts all of a query's scores alike
     for name in exact:
         assert (ours[name] - exact[name]).norm() < tolerance * exact[name].norm(), name
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("heads", [1, 2, 4])
-def test_each_form_equals_the_definition_in_values_and_gradients(form, heads, monkeypatch):
+@pytest.mark.parametrize("normalised", [True, False])
+def test_each_form_equals_the_definition_in_values_and_gradients(form, heads, normalised, monkeypatch):
     monkeypatch.setattr(cross_transformer, "attend", getattr(cross_transformer_attention, form))
     # Neither divides its axis, so the last tiles are ragged.
     monkeypatch.setattr(cross_transformer_tiles, "TILE_QUERIES", 4)
     monkeypatch.setattr(cross_transformer_tiles, "TILE_SCORES_PER_THREAD", 5 * 4 * 6)
     monkeypatch.setattr(cross_transformer_attention, "TILE_QUERIES", 4)
     identity, race = maps = random_maps(3, 12, (2, 3), dtype=torch.float64)
-    module = awaken(CrossTransformer(12, heads, (2, 3))).double()
+    module = awaken(CrossTransformer(12, heads, (2, 3), normalised)).double()
     expected = [
         identity - by_definition(module.identity, identity, race),
         race - by_definition(module.race, race, identity),
@@ -76,9 +99,10 @@ def test_each_form_equals_the_definition_in_values_and_gradients(form, heads, mo
     )
 
 
-def test_the_benchmarks_explicit_attention_equals_the_definition():
+@pytest.mark.parametrize("normalised", [True, False])
+def test_the_benchmarks_explicit_attention_equals_the_definition(normalised):
     maps = random_maps(2, 8, (3, 2), dtype=torch.float64)
-    half = awaken(CrossAttention(8, 2, (3, 2))).double()
+    half = awaken(CrossAttention(8, 2, (3, 2), normalised)).double()
     torch.testing.assert_close(explicit_epsilon(half, *maps), by_definition(half, *maps))
 
 
@@ -96,6 +120,57 @@ def test_mixed_precision_stays_near_fp32(dtype, tolerance):
     assert output.dtype == dtype
     exact = with_gradients(explicit_epsilon(half, *maps), half, maps)
     assert_near(with_gradients(output, half, maps), exact, tolerance)
+
+
+def magnify(half, gain):
+    with torch.no_grad():
+        for parameter in half.no_weight_decay():
+            parameter *= gain
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("gain", [1e3, 1e12])
+def test_huge_weights_stay_exact_in_fp16(form, gain, monkeypatch):
+    monkeypatch.setattr(cross_transformer, "attend", getattr(cross_transformer_attention, form))
+    maps = [300 * x.detach() for x in random_maps(2, 16, (3, 4))]
+    half = awaken(CrossAttention(16, 2, (3, 4)))
+    magnify(half, gain)
+    exact = by_definition(copy.deepcopy(half).double(), *(x.double() for x in maps))
+    folded = copy.deepcopy(half)
+    folded.fold_limits()
+    for module in (half, folded):
+        with torch.autocast("cpu", torch.float16):
+            assert (module(*maps) - exact).norm() < 0.003 * exact.norm()
+
+
+def entropy_when_trained_to_collapse(half, maps):
+    """Weights and maps alike are pushed to give one key all the attention."""
+    optimizer = torch.optim.Adam([*maps, *half.no_weight_decay()], lr=0.3)
+    for _ in range(40):
+        weights = half.scores(*maps).weights(slice(None))
+        optimizer.zero_grad()
+        weights[..., 0].clamp_min(1e-30).log().mean().neg().backward()
+        optimizer.step()
+    return pct_probes.entropy(pct_probes.Seen(half, *maps, maps[0]))
+
+
+@pytest.mark.parametrize(("width", "side"), [(16, 2), (256, 7), (16, 12)])
+def test_training_cannot_collapse_the_default_attention(width, side):
+    grid = side, side
+    bounded, unbounded = (
+        entropy_when_trained_to_collapse(half, random_maps(1, width, grid))
+        for half in (CrossAttention(width, 2, grid), CrossAttention(width, 2, grid, normalised=False))
+    )
+    assert unbounded < 0.05 and 0.25 < bounded < 0.8
+
+
+@pytest.mark.parametrize("side", [2, 7, 14, 28, 56])
+def test_the_sharpest_scores_within_the_bound_keep_a_quarter_of_the_entropy(side):
+    """Entropy is least where every score is at one bound or the other."""
+    positions = side**2
+    favoured = torch.arange(positions) <= torch.arange(min(positions, 100))[:, None]
+    weights = (cross_transformer.score_bound(positions) * torch.where(favoured, 1, -1)).softmax(1)
+    assert torch.special.entr(weights).sum(1).min() > 0.25 * math.log(positions)
 
 
 class LargestTensor(TorchDispatchMode):
@@ -127,13 +202,14 @@ class SmallestWeight(TorchDispatchMode):
 
 def test_sharp_attention_stays_exact_and_has_no_subnormal_weights():
     maps = [6 * x for x in random_maps(1, 16, (20, 24))]
-    half = awaken(CrossAttention(16, 2, (20, 24)))
+    half = awaken(CrossAttention(16, 2, (20, 24), normalised=False))
     tiny = torch.finfo(torch.float32).tiny
     assert explicit_weights(half, *maps).min() < tiny
     with SmallestWeight() as smallest:
         output = half(*maps)
     assert tiny < smallest.value < 1e-15
     exact = with_gradients(explicit_epsilon(half, *maps), half, maps)
+    del exact["key.bias"]  # zero but for rounding: it shifts all of a query's scores alike
     assert_near(with_gradients(output, half, maps), exact, 1e-4)
 
 

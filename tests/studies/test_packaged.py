@@ -32,6 +32,7 @@ ONE_CELL = {
     "pct_methods": (6, ["--variants", "mtl_cosface"]),
     "pct_stages": (6, ["--variants", "stage2"]),
     "pct_heads": (3, ["--variants", "H=4"]),
+    "pct_attention": (2, ["--variants", "unnormalised"]),
 }
 
 
