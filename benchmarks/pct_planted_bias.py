@@ -25,7 +25,7 @@ from datamodules.store_writer import write_store
 
 SIDE, BORDER = 24, 6
 GROUP_SHARES = (0.38, 0.31, 0.18, 0.13)  # BUPT-Globalface's
-STRONGEST_BLEND = 0.75
+STRONGEST_BLEND = 0.5  # chosen on the baseline and the dev people
 TRAINING_PEOPLE, SCORED_PEOPLE_PER_GROUP, PICTURES = 2000, 200, 5
 IMPOSTOR_PAIRS_PER_GROUP = 20_000
 FIRST_PERSON = {"train": 100_000, "dev": 200_000, "test": 300_000}
