@@ -78,14 +78,20 @@ class IResNetTrunk(nn.Module):
             blocks = [Block(inputs, outputs, 2), *(Block(outputs, outputs, 1) for _ in range(depth - 1))]
             self.add_module(f"layer{stage}", nn.Sequential(*blocks))
 
-    def stage(self, stage: int, x: Tensor) -> Tensor:
+    def stage(self, stage: int, x: Tensor, recompute: bool = False) -> Tensor:
         """Stage 1 takes the normalised image; the others take the stage before's map."""
         layers = self.get_submodule(f"layer{stage}")
         if stage == 1:
             layers = nn.Sequential(self.conv1, self.bn1, self.prelu, layers)
-        # The early stages hold most of the activations. A CPU's heap also fragments around what is kept.
-        recompute = self.training and stage <= (2 if x.device.type == "cpu" else 1)
         return recomputed(layers, x) if recompute else layers(x)
+
+    def kept_values(self, stage: int, image_size: int) -> int:
+        """About how many numbers the stage keeps for the backward pass, per image."""
+        blocks = list(self.get_submodule(f"layer{stage}").children())
+        width = blocks[0].get_parameter("prelu.weight").numel()
+        # Six maps a block. Its first block has three more before it halves them, and the stem another four.
+        larger_maps = 7 if stage == 1 else 3
+        return width * stage_side(image_size, stage) ** 2 * (6 * len(blocks) + 4 * larger_maps)
 
     def drop_stages_after(self, last: int) -> None:
         for stage in STAGES[last:]:

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from modules.networks.cross_transformer import CrossAttention, CrossTransformer
 from modules.networks.iresnet import PIXEL_CENTRE, PIXEL_SCALE, STAGES, IResNet, IResNetTrunk
+from modules.networks.iresnet_recompute import stages_to_recompute
 
 
 class PCTNetwork(nn.Module):
@@ -31,12 +32,13 @@ class PCTNetwork(nn.Module):
         """(B, H, W, 3) uint8 RGB to raw embeddings (B, D) and, with a race head, its logits (B, groups)."""
         pixels = images.permute(0, 3, 1, 2).to(self.identity.fc.weight.dtype)
         identity = race = (pixels - PIXEL_CENTRE) / PIXEL_SCALE
+        recomputed = stages_to_recompute(self.kept_values(images.shape[1]), pixels) if self.training else 0
         for stage in STAGES:
-            identity = self.identity.stage(stage, identity)
+            identity = self.identity.stage(stage, identity, stage <= recomputed)
             if self.race is None:
                 race = identity
             elif stage in self.race_stages:
-                race = self.race.stage(stage, race)
+                race = self.race.stage(stage, race, stage <= recomputed)
             if str(stage) in self.transformers:
                 identity, race = self.transformers[str(stage)](identity, race)
         logits = None if self.race_head is None else self.race_head(race.mean((2, 3)))
@@ -46,6 +48,11 @@ class PCTNetwork(nn.Module):
         """Unit embeddings: the sum of each image's and its mirror's, normalised."""
         both, _ = self(torch.cat([images, images.flip(2)]))
         return F.normalize(both.unflatten(0, (2, -1)).sum(0))
+
+    def kept_values(self, image_size: int) -> list[int]:
+        """By stage, about how many numbers the branches keep for the backward pass, per image."""
+        branches = [branch for branch in (self.identity, self.race) if branch is not None]
+        return [sum(branch.kept_values(stage, image_size) for branch in branches) for stage in STAGES]
 
     def cross_transformers(self) -> dict[int, CrossTransformer]:
         return {int(stage): ct for stage, ct in self.transformers.items() if isinstance(ct, CrossTransformer)}

@@ -4,7 +4,7 @@ from torch.nn import functional as F
 
 from benchmarks.pct_plain import PlainPCT, explicit_weights
 from modules.errors import ModelError
-from modules.networks import pct_probes
+from modules.networks import iresnet_recompute, pct_probes
 from modules.networks.cross_transformer import CrossAttention
 from tests.pct_models import identity_batch, tiny_pct, total_loss
 
@@ -19,7 +19,9 @@ VARIANTS = [
 
 
 @pytest.mark.filterwarnings("ignore:You are trying to `self.log")
-def test_a_training_pass_equals_the_plain_model_in_gradients_and_running_statistics():
+@pytest.mark.parametrize("memory", [0, 2**30])
+def test_a_training_pass_equals_the_plain_model_in_gradients_and_running_statistics(memory, monkeypatch):
+    monkeypatch.setattr(iresnet_recompute, "CPU_BYTES", memory)
     ours, plain, batch = tiny_pct().double(), tiny_pct(PlainPCT).double(), identity_batch()
     losses = total_loss(ours, batch), plain.training_step(batch, 0)["loss"]
     torch.testing.assert_close(*losses)
