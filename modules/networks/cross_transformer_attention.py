@@ -55,7 +55,12 @@ def attend_tiled(scores: Scores, value: Tensor) -> Tensor:
 
 
 def attend_fused(scores: Scores, value: Tensor) -> Tensor:
-    query, key = map(_aligned, scores.with_codes())
+    return fused_attention(*scores.with_codes(), value)
+
+
+def fused_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """softmax(query key^T) value, padded to the widths that the kernels take."""
+    query, key = _aligned(query), _aligned(key)
     # Flash attention wants values as wide as the queries; the memory-efficient kernel does not.
     padded = _widened(value, query.shape[3]) if _suits_flash(query) else _aligned(value)
     return F.scaled_dot_product_attention(query, key, padded, scale=1.0)[..., : value.shape[3]]

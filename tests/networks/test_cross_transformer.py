@@ -8,6 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from benchmarks import pct_key_blocks
 from benchmarks.pct_plain import explicit_epsilon, explicit_weights
 from modules.networks import (
     cross_transformer,
@@ -118,6 +119,19 @@ def test_mixed_precision_stays_near_fp32(dtype, tolerance):
     with torch.autocast("cpu", dtype):
         output = half(*maps)
     assert output.dtype == dtype
+    exact = with_gradients(explicit_epsilon(half, *maps), half, maps)
+    assert_near(with_gradients(output, half, maps), exact, tolerance)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(None, 1e-4), (torch.float16, 0.01)])
+def test_key_blocks_equal_explicit_attention(dtype, tolerance, monkeypatch):
+    monkeypatch.setattr(cross_transformer, "attend", pct_key_blocks.attend_in_key_blocks)
+    monkeypatch.setattr(pct_key_blocks, "BLOCK_SIDE", 3)
+    monkeypatch.delattr(pct_key_blocks, "attend_fused")
+    maps = random_maps(2, 16, (6, 9))
+    half = awaken(CrossAttention(16, 2, (6, 9)))
+    with torch.autocast("cpu", dtype, enabled=dtype is not None):
+        output = half(*maps)
     exact = with_gradients(explicit_epsilon(half, *maps), half, maps)
     assert_near(with_gradients(output, half, maps), exact, tolerance)
 
