@@ -12,8 +12,9 @@ import onnx
 from onnx import NodeProto, helper, numpy_helper
 
 from lightning_app.inference.onnx_runtime import open_session
+from lightning_app.inference.runtimes import INT8_WEIGHT_LEVELS
 
-ACTIVATION_LEVELS, WEIGHT_LEVELS = 255, 127
+ACTIVATION_LEVELS = 255
 SMOOTHING = 0.8  # the share of a channel's size, on a log scale, that moves into the weights
 SMALLEST = 1e-5
 
@@ -86,7 +87,7 @@ def _quantised_inputs(
         size = np.maximum(seen.high, -seen.low).clip(SMALLEST)
         factor = size**SMOOTHING / np.abs(by_output).max((0, 2)).clip(SMALLEST) ** (1 - SMOOTHING)
     by_output = by_output * factor[:, None]
-    weight_step = np.abs(by_output).max((1, 2)).clip(SMALLEST**2) / WEIGHT_LEVELS
+    weight_step = np.abs(by_output).max((1, 2)).clip(SMALLEST**2) / INT8_WEIGHT_LEVELS
     levels = np.round(by_output / weight_step[:, None, None]).astype(np.int8)
     low, high = (seen.low / factor).min(), (seen.high / factor).max()
     step = max(high - low, SMALLEST) / ACTIVATION_LEVELS

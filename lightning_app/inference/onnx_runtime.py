@@ -30,4 +30,6 @@ def open_session(graph: Path | bytes) -> Any:
     options.intra_op_num_threads, options.log_severity_level = threads(), ERRORS_ONLY
     # Threads that spin between batches would take the cores from the face detector.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Version 1's int8 weights exceed INT8_WEIGHT_LEVELS. This gives them a slower kernel where they need it.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

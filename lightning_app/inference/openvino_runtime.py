@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lightning_app.inference.model_folder import GRAPH_FILE, INT8_FILE, ModelFolder
-from lightning_app.inference.runtimes import Network, Precision, RuntimeName, threads
+from lightning_app.inference.runtimes import INT8_WEIGHT_LEVELS, Network, Precision, RuntimeName, threads
 from modules.errors import ModelError
 
 TELEMETRY = "openvino_telemetry"
@@ -63,8 +63,30 @@ def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network
         graph.reshape([1, size, size, 3])
     except RuntimeError as error:
         raise ModelError(f"OpenVINO cannot load {path}. Copy or export the model again.") from error
+    if _has_wide_int8_weights(graph) and _int8_saturates(core):
+        core.set_property("CPU", {"LP_TRANSFORMS_MODE": "NO"})  # the same network, in floating point
+        return _Compiled(core, graph, "f32")
     has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return _Compiled(core, graph, "bf16" if has_bfloat16 and precision != "32" else "f32")
+
+
+def _has_wide_int8_weights(graph: Any) -> bool:
+    """As version 1 wrote them."""
+    constants = (node for node in graph.get_ops() if node.get_type_name() == "Constant")
+    weights = (node.data for node in constants if node.get_element_type() == _openvino().Type.i8)
+    return any(max(int(levels.max()), -int(levels.min())) > INT8_WEIGHT_LEVELS for levels in weights)
+
+
+def _int8_saturates(core: Any) -> bool:
+    """Tried on the largest operands, since OpenVINO does not say which instructions it will use."""
+    ops, count = _openvino().opset13, 64
+    pixels = ops.parameter([1, count, 4, 4], np.float32)
+    activations = ops.fake_quantize(pixels, *map(np.float32, (0, 255, 0, 255)), 256)
+    levels = ops.convert(np.full((count, count, 1, 1), 127, np.int8), np.float32)
+    sums = ops.convolution(activations, ops.multiply(levels, np.float32(0.5)), [1, 1], [0, 0], [0, 0], [1, 1])
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+    run = core.compile_model(_openvino().Model(sums, [pixels]), "CPU", settings)
+    return bool(run(np.full((1, count, 4, 4), 255, np.float32))[0].min() < count * 255 * 127 * 0.5)
 
 
 def _keep_output(request: Any, destination: tuple[list[Any], int]) -> None:

@@ -19,6 +19,8 @@ RuntimeName = Literal["cuda", "openvino", "torch", "onnxruntime"]
 Precision = Literal["32", "16", "int8"]
 # (B, H, W, 3) uint8 RGB to live log-odds (B,) or unit embeddings (B, D).
 Network = Callable[[np.ndarray], np.ndarray]
+# x86 CPUs without VNNI add pairs of int8 products in 16 bits, where 2 x 255 x 64 is the most that fits.
+INT8_WEIGHT_LEVELS = 64
 
 
 class Library(NamedTuple):

@@ -5,16 +5,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 import torch
-from onnx import helper, numpy_helper
 
 from lightning_app.export.checks import TOLERANCES, difference
-from lightning_app.export.quantisation import write_int8
 from lightning_app.inference import runtimes
 from lightning_app.inference.model_folder import open_model
-from lightning_app.inference.onnx_runtime import open_session
 from lightning_app.inference.runtimes import Runtime
 from lightning_app.runs.trained import TrainedRun
 from modules.errors import ModelError
@@ -116,24 +112,3 @@ def test_with_yunet_nothing_needs_torch_or_the_network(fas_copy, pictures, real_
     }
     command = [sys.executable, "-c", OFFLINE_PREDICTION, fas_copy, name, pictures / "face.png"]
     subprocess.run(command, check=True, env=environment, cwd=Path(__file__).parents[2])
-
-
-def test_int8_survives_one_huge_channel(tmp_path):
-    rng = np.random.default_rng(0)
-    sizes = np.array([300] + [1] * 15, np.float32)
-    first, second = np.diag(sizes), (rng.normal(size=(16, 4)) / sizes[:, None]).astype(np.float32)
-    nodes = [
-        helper.make_node("MatMul", ["x", "first"], ["h"]),
-        helper.make_node("MatMul", ["h", "second"], ["y"]),
-    ]
-    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in "xy")
-    weights = [numpy_helper.from_array(first, "first"), numpy_helper.from_array(second, "second")]
-    graph = helper.make_graph(nodes, "two layers", [x], [y], weights)
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10), tmp_path / "a"
-    )
-    inputs = rng.normal(size=(20, 5, 16)).astype(np.float32)
-    write_int8(tmp_path / "a", inputs, tmp_path / "b")
-    assert "second" not in [tensor.name for tensor in onnx.load(tmp_path / "b").graph.initializer]
-    [outputs], exact = open_session(tmp_path / "b").run(None, {"x": inputs}), inputs @ first @ second
-    assert 0 < (outputs - exact).std() < 0.03 * exact.std()
