@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from lightning_app.errors import exit_status
 from lightning_app.runs.classes import load_plugins
+from lightning_app.tracking.uploads import exit_after_uploads
 from lightning_app.training.process import set_up_process
 
 COMMANDS = {
@@ -53,4 +53,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         load_plugins(options.plugin)
         return import_module(f"lightning_app.commands.{command}").main(arguments)
 
-    return exit_status(run)
+    return exit_after_uploads(run)

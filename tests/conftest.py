@@ -7,10 +7,11 @@ from hypothesis import settings
 
 from lightning_app.cli import main
 from tests import tiny
+from tests.wandb_server import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
-os.environ["WANDB_MODE"] = "disabled"  # tests of W&B set it to "offline"
+os.environ["WANDB_MODE"] = "disabled"  # `wandb_server` lifts this
 
 
 def pytest_runtest_setup(item):
@@ -40,6 +41,13 @@ def livefair(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def wandb_server(monkeypatch, tmp_path):
+    """For every test that runs the W&B client, offline too."""
+    with serving(monkeypatch, tmp_path) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -71,6 +71,7 @@ def _run(plan: "Plan", options: argparse.Namespace) -> int:
     from lightning_app.studies.rows import study_rows
     from lightning_app.studies.scheduler import device_slots, run_cells
     from lightning_app.studies.tables import run_table, study_tables
+    from lightning_app.tracking.shareable import shareable
     from lightning_app.tracking.wandb_runs import log_study
 
     without_data = [cell for cell in plan.cells if plan.state(cell) == "failed"]
@@ -97,7 +98,8 @@ def _run(plan: "Plan", options: argparse.Namespace) -> int:
         else:
             print_tables(tables)
         if ran and any(row.runs for row in rows):
-            log_study(plan.folder, read_record(plan.folder)["wandb_id"], plan.shared, tables)
+            shared = study_tables(plan, study_rows(plan, shareable), costs)
+            log_study(plan.folder, read_record(plan.folder)["wandb_id"], plan.shared, shared)
     say(f"The tables are in {plan.folder} (results.md, .csv, .tex). Next: livefair report {plan.folder}")
     if failed := [cell for cell in plan.cells if plan.state(cell) == "failed"]:
         raise CommandError(

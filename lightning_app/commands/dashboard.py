@@ -8,13 +8,13 @@ from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import print_json
 from lightning_app.runs.config_files import read_yaml
 from lightning_app.runs.records import WandbSettings
-from lightning_app.tracking.wandb_runs import logged_in, quiet_wandb
+from lightning_app.tracking.account import logged_in, project_name, quiet_wandb
 
 
 def main(argv: list[str]) -> None:
     options = _parser().parse_args(argv)
     settings = _settings_of(options.study, options.runs)
-    project = options.project or settings.project
+    project = project_name(options.project or settings.project)
     if not options.dry_run and not logged_in():
         raise CommandError(
             "A workspace lives on the W&B server, and you are not logged in. Run `wandb login`, or see "
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("study", nargs="?", metavar="STUDY", help="a study's folder or a W&B group (default: all runs)")
-    add("--project", "--wandb.project", help="the W&B project (default: the study's, or livefair)")
+    add("--project", "--wandb.project", help="the W&B project (default: the study's, wandb's, or livefair)")
     add("--entity", "--wandb.entity", help="the W&B user or team (default: the study's, or yours)")
     add_run_options(parser)
     add("--dry_run", action="store_true", help="list the panels, without contacting W&B")

@@ -102,7 +102,6 @@ def _yunet() -> Finding:
 
 
 def _wandb() -> Finding:
-    from lightning_app.runs.records import WandbSettings
-    from lightning_app.tracking.wandb_runs import effective_mode
+    from lightning_app.tracking.account import effective_mode
 
-    return OK, effective_mode(WandbSettings())
+    return OK, effective_mode()

@@ -100,11 +100,11 @@ class Results:
 
 @dataclass
 class WandbSettings:
-    """Weights & Biases. Only settings and numbers are sent, never an image.
+    """Weights & Biases. Only settings and numbers are sent, never an image or a name from the data.
 
     Args:
-        mode: `auto` follows WANDB_MODE if it is set; otherwise online if logged in, else offline.
-        project: The W&B project.
+        mode: `auto` follows wandb's own settings. Without a login or a server, a run is offline.
+        project: The W&B project; by default wandb's own setting, or else livefair.
         entity: The W&B user or team.
         group: Groups runs, as of one study.
         tags: The run's tags.
@@ -112,7 +112,7 @@ class WandbSettings:
     """
 
     mode: Literal["auto", "online", "offline", "disabled"] = "auto"
-    project: str = "livefair"
+    project: str | None = None
     entity: str | None = None
     group: str | None = None
     tags: list[str] = field(default_factory=list)

@@ -14,9 +14,10 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lightning_app.errors import TERMINATED, exit_status
+from lightning_app.errors import TERMINATED
 from lightning_app.runs.classes import allow_configured, load_plugins
 from lightning_app.runs.folder import Destination, Run
+from lightning_app.tracking.uploads import exit_after_uploads
 from lightning_app.training.process import set_up_process
 
 SECONDS_TO_SAVE = 120
@@ -101,7 +102,7 @@ def _run_step(step: str, job: Job) -> int:
         else:
             score_run(TrainedRun.find(folder), [job.placement], folder.parent)
 
-    return exit_status(work)
+    return exit_after_uploads(work)
 
 
 def _in_subprocess(step: str, job: Job) -> int:

@@ -9,7 +9,8 @@ import wandb_workspaces.workspaces as workspaces
 
 from lightning_app.errors import CommandError
 from lightning_app.tasks import TASKS
-from lightning_app.tracking.wandb_runs import STEP, TRAINING_JOB
+from lightning_app.tracking.uploads import STEP
+from lightning_app.tracking.wandb_runs import TRAINING_JOB
 
 TERMS = {
     "ls": "L_ls",

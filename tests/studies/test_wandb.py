@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from lightning_app.runs.folder import Run
-from lightning_app.runs.records import WandbSettings
-from lightning_app.tracking.wandb_runs import effective_mode
+from lightning_app.tracking.account import effective_mode
 from tests import tiny
+from tests.wandb_server import KEY
 
 BLOCK = 32768
 TERMS = ("ls", "dual", "sc", "trip", "tran")
@@ -55,23 +55,18 @@ class Logged:
 
 
 @pytest.fixture(autouse=True)
-def logged_out(monkeypatch, tmp_path):
-    for name in ("WANDB_API_KEY", "WANDB_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
-    for name in ("NETRC", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
-        monkeypatch.setenv(name, str(tmp_path / name))
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-    yield
+def logged_out(wandb_server):
     import wandb
 
+    wandb.teardown()  # it keeps the settings that it first read
+    yield
     wandb.teardown()
 
 
 def test_the_mode_is_online_only_when_logged_in(monkeypatch):
-    monkeypatch.delenv("WANDB_MODE")
-    assert effective_mode(WandbSettings()) == effective_mode(WandbSettings("online")) == "offline"
-    monkeypatch.setenv("WANDB_API_KEY", "made-up")
-    assert effective_mode(WandbSettings()) == "online"
+    assert effective_mode() == effective_mode("online") == "offline"
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    assert effective_mode() == "online"
 
 
 def test_a_cell_logs_its_config_terms_and_results_and_the_study_its_table(ablate, tmp_path):

@@ -14,7 +14,8 @@ from datamodules.face_data import FaceDataModule
 from lightning_app.reports.terminal import say
 from lightning_app.runs.folder import Destination, Run
 from lightning_app.runs.records import FORMAT_VERSION, Config, RunRecord
-from lightning_app.tracking.wandb_runs import wandb_logger
+from lightning_app.tracking.logger import UploadLogger
+from lightning_app.tracking.wandb_runs import run_upload
 
 RECORDED_PACKAGES = ("livefair", "torch", "lightning", "timm", "torchmetrics", "albumentations", "numpy")
 
@@ -27,7 +28,7 @@ class RunFolder(Callback):
     def __init__(
         self, destination: Destination, config: Config, data: FaceDataModule, held: ExitStack
     ) -> None:
-        """`held` is given the folder's lock and the W&B run, to end them when the fit has ended."""
+        """`held` is given the folder's lock, to free it when the fit has ended."""
         self._destination, self._config, self._data, self._held = destination, config, data, held
         self._has_stepped = False
 
@@ -37,9 +38,8 @@ class RunFolder(Callback):
         # Every rank needs a logger, or they would disagree on when logged values are gathered.
         logs = self.run.log_folder
         loggers = [CSVLogger(logs.parent, name=logs.name, flush_logs_every_n_steps=20), *trainer.loggers]
-        if trainer.is_global_zero and (logger := wandb_logger(self.run, self._config)):
-            self._held.push(lambda failure, *_: logger.experiment.finish(exit_code=int(failure is not None)))
-            loggers.append(logger)
+        if trainer.is_global_zero and (upload := run_upload(self.run, self._config)):
+            loggers.append(UploadLogger(upload))
         trainer.loggers = loggers
 
     def on_train_batch_start(
