@@ -1,6 +1,7 @@
 """Baseline, MTL and PCT on real faces: LFW's people with two or more images, with gender as the group.
 
 A small network trains from scratch on three quarters of them. Every pair of the others' images is scored.
+Each baseline is then fine-tuned as a PCT on the same people, by fr_finetune.yaml.
 """
 
 from pathlib import Path
@@ -22,6 +23,15 @@ SPLIT = {
     "data.pairs_per_group": "null",
 }
 SCHEDULE = {"trainer.max_epochs": 16, "model.milestones": [10, 14]}
+# The small recipe's batch and precision, since a config brings its own.
+FINE_TUNING = {
+    "config": "fr_finetune.yaml",
+    "data.images_per_step": 32,
+    "data.num_workers": 0,
+    "trainer.devices": 1,
+    "trainer.precision": "32-true",
+    "model.race_depths": [1, 1, 1, 1],
+}
 
 
 def write_repeated_people(source: Path, folder: Path) -> None:
@@ -41,11 +51,13 @@ def main() -> None:
     if not is_prepared(root / NAME):
         write_repeated_people(options.source, root / NAME)
     figures = {}
-    for method in options.methods:
-        for seed in options.seeds:
-            cell = {"data.root": root, "model.method": method, "seed_everything": seed}
-            settings = RECIPE | SPLIT | SCHEDULE | cell
-            figures[method, seed] = measured_run(runs / f"{method}-{seed}", settings, overrides)
+    for seed in options.seeds:
+        shared = RECIPE | SPLIT | {"data.root": root, "seed_everything": seed}
+        variants = {method: SCHEDULE | {"model.method": method} for method in options.methods}
+        if "baseline" in variants:
+            variants["fine_tuned"] = FINE_TUNING | {"init": runs / f"baseline-{seed}"}
+        for name, settings in variants.items():
+            figures[name, seed] = measured_run(runs / f"{name}-{seed}", shared | settings, overrides)
     print_figures(figures)
 
 

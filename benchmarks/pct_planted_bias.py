@@ -94,8 +94,8 @@ def main() -> None:
             write_part(work / "data" / part, part, options.blend)
     data = {"data.root": work / "data", "data.train": "train", "data.test": scored, "data.image_size": SIDE}
     figures = {}
-    for method in options.methods:
-        for seed in options.seeds:
+    for seed in options.seeds:
+        for method in options.methods:
             settings = RECIPE | SCHEDULE | data | {"model.method": method, "seed_everything": seed}
             figures[method, seed] = measured_run(work / scored / f"{method}-{seed}", settings, overrides)
     print_figures(figures)

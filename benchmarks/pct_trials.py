@@ -46,7 +46,7 @@ def measured_run(run: Path, settings: Mapping[str, object], overrides: Sequence[
 
 def print_figures(figures: Mapping[tuple[str, int], pd.Series]) -> None:
     """`figures` is by variant and seed."""
-    runs = pd.DataFrame(figures).T.rename_axis(["variant", "seed"])
+    runs = pd.DataFrame(figures).T.rename_axis(["variant", "seed"]).sort_index()
     variants = runs.groupby("variant", sort=False)
     summary = variants.mean().map("{:.2f}".format) + " ± " + variants.std().map("{:.2f}".format)
     print(runs.T.to_string(float_format="{:.3f}".format, na_rep=""))

@@ -11,20 +11,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from datamodules.batches import IdentityBatch
-from losses.arcface import arcface_loss
-from losses.cosface import cosface_loss
 from modules.errors import ModelError
 from modules.explanation import Panel, Sheet
 from modules.face_model import FaceModel, StepOutput
 from modules.networks import pct_probes
 from modules.networks.cross_transformer import CrossTransformer
 from modules.networks.iresnet import DEPTHS, STAGES, IResNet, IResNetTrunk, stage_side
-from modules.networks.iresnet_files import load_iresnet_file
 from modules.networks.pct import PCTEmbedder, PCTNetwork
 from modules.optimisation import OptimizerName, ParameterGroup
+from modules.pct_settings import MARGIN_LOSSES, Backbone, check_settings
+from modules.pct_start import arguments_of, fit_to_data, load_start
+from modules.start import Start
 
-Backbone = Literal["iresnet18", "iresnet34", "iresnet50", "iresnet100"]
-MARGIN_LOSSES = {"arcface": arcface_loss, "cosface": cosface_loss}
 LOGGED_PROBES = {"attention_entropy": pct_probes.entropy, "epsilon_ratio": pct_probes.epsilon_ratio}
 ATTENTION_CAPTION = (
     "The attention that each place receives from the identity branch, from its least (dark) to its most "
@@ -100,10 +98,8 @@ class PCTFairFR(FaceModel):
             milestones=milestones,
             **optimisation,
         )
-        _check_settings(self.hparams)
+        check_settings(self.hparams)
         identity = IResNet(depths or DEPTHS[backbone], widths, image_size, embedding_size)
-        if initial_weights is not None:
-            load_iresnet_file(identity, Path(initial_weights))
         # Drawn before the other parts, so that one seed starts every method from the same identity weights.
         self.centres = nn.Parameter(torch.randn(identities, embedding_size).mul_(0.01))
         race, transformers = None, {}
@@ -114,9 +110,13 @@ class PCTFairFR(FaceModel):
                 transformers[stage] = CrossTransformer(
                     widths[stage - 1], heads, (side, side), normalised_attention
                 )
-        race_head = None if method == "baseline" else nn.Linear(widths[-1], groups)
+        race_head = None if method == "baseline" else nn.Linear(widths[-1], max(groups, 1))
         self.network = PCTNetwork(identity, race, transformers, race_head)
         self.weights = {"identity": 1.0, "race": race_weight}
+        # Set while trained weights wait for their first look at the data.
+        self._stand_in_norms: list[nn.Module] | None = None
+        if initial_weights is not None:
+            self.start_from(Start(Path(initial_weights), "file", {}, {}))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network.embed(images)
@@ -127,6 +127,18 @@ class PCTFairFR(FaceModel):
     @classmethod
     def architecture(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return super().architecture(arguments) | {"identities": 2, "groups": 2}  # both heads are dropped
+
+    @classmethod
+    def arguments_from(cls, start: Start) -> dict[str, Any]:
+        return arguments_of(start) | dict(cls.without_initial_weights)
+
+    def start_from(self, start: Start) -> None:
+        self._stand_in_norms = load_start(self.network, start)
+
+    def on_train_start(self) -> None:
+        if self._stand_in_norms is not None and self.trainer.ckpt_path is None:
+            fit_to_data(self.network, self.centres, self._stand_in_norms, self.trainer)
+        self._stand_in_norms = None
 
     def explanation(self, face: np.ndarray) -> Sheet:
         """Titles give the range, since stretching it would make nearly uniform attention look sharp."""
@@ -189,47 +201,3 @@ class PCTFairFR(FaceModel):
     def on_train_batch_start(self, batch: IdentityBatch, batch_idx: int) -> None:
         if batch_idx % self.trainer.accumulate_grad_batches == 0:
             self.zero_grad()  # Lightning would hold the last step's gradients through the forward pass
-
-
-def _check_settings(settings: Mapping[str, Any]) -> None:
-    choices = {
-        "method": ("pct", "baseline", "mtl"),
-        "backbone": DEPTHS,
-        "race_backbone": DEPTHS,
-        "margin_loss": MARGIN_LOSSES,
-    }
-    for name, allowed in choices.items():
-        if settings[name] not in allowed:
-            raise ModelError(f"{name} is {settings[name]!r}; choose from {', '.join(allowed)}.")
-    if settings["identities"] < 2 or settings["image_size"] < 1:
-        raise ModelError(
-            "PCTFairFR needs image_size and at least 2 identities. `fit` takes both from the data."
-        )
-    if settings["method"] != "baseline" and settings["groups"] < 2:
-        raise ModelError(
-            f"Method {settings['method']} learns from at least 2 groups, and the training data has "
-            f"{settings['groups']}. Prepare data with group labels, or set --model.method baseline."
-        )
-    for name in ("depths", "race_depths", "widths"):
-        if settings[name] is not None and (len(settings[name]) != len(STAGES) or min(settings[name]) < 1):
-            raise ModelError(
-                f"{name} is {list(settings[name])}; give a positive number for each of 4 stages."
-            )
-    for name in ("embedding_size", "heads", "scale"):
-        if not settings[name] > 0:
-            raise ModelError(f"{name} is {settings[name]}; it must be positive.")
-    for name in ("race_learning_rate", "margin", "race_weight"):
-        if not settings[name] >= 0:
-            raise ModelError(f"{name} is {settings[name]}; it must be 0 or more.")
-    if settings["method"] == "pct":
-        stages, heads = list(settings["ct_stages"]), settings["heads"]
-        if not stages or not set(stages) <= set(STAGES):
-            raise ModelError(
-                f"ct_stages is {stages}; name stages from 1 to 4, or set --model.method baseline."
-            )
-        if uneven := [
-            settings["widths"][stage - 1] for stage in stages if settings["widths"][stage - 1] % heads
-        ]:
-            raise ModelError(
-                f"{heads} heads do not divide a stage's {uneven[0]} channels. Change heads or widths."
-            )

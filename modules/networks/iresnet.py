@@ -26,13 +26,6 @@ def stage_side(image_size: int, stage: int) -> int:
     return math.ceil(image_size / 2**stage)
 
 
-def neutral_norm(channels: int) -> nn.BatchNorm2d:
-    """In eval mode it changes nothing."""
-    norm = nn.BatchNorm2d(channels)
-    norm.get_buffer("running_var").sub_(NORM_EPSILON)
-    return norm
-
-
 def _conv_and_norm(inputs: int, outputs: int, kernel: int, stride: int) -> tuple[nn.Module, nn.Module]:
     conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
     nn.init.normal_(conv.weight, std=INITIAL_STD)

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from modules.checkpoint_file import read_checkpoint_file
 from modules.errors import ModelError
-from modules.networks.iresnet import NORM_EPSILON, PIXEL_SCALE, STAGES, IResNet, neutral_norm
+from modules.networks.iresnet import NORM_EPSILON, PIXEL_SCALE, STAGES, IResNet
+from modules.networks.iresnet_norms import stand_in_norm
 
 Maker = Literal["arcface_torch", "AdaFace"]
 State = dict[str, Tensor]
@@ -116,7 +117,7 @@ def _from_adaface(state: State) -> State:
     width, size = len(renamed["conv1.weight"]), len(renamed["fc.weight"])
     absent = {
         "layer1.0.downsample.0.weight": torch.eye(width)[:, :, None, None],
-        **neutral_norm(width).state_dict(prefix="layer1.0.downsample.1."),
+        **stand_in_norm("layer1.0.downsample.1", torch.ones(width), torch.zeros(width)),
         "features.weight": torch.ones(size),
         "features.bias": torch.zeros(size),
     }

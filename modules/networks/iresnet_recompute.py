@@ -34,13 +34,13 @@ def recomputed(layers: nn.Module, x: Tensor) -> Tensor:
         x,
         use_reentrant=False,
         preserve_rng_state=False,
-        context_fn=lambda: (nullcontext(), _statistics_held(layers)),
+        context_fn=lambda: (nullcontext(), statistics_held(layers)),
     )
 
 
 @contextmanager
-def _statistics_held(layers: nn.Module) -> Iterator[None]:
-    """The second run must not count the batch again."""
+def statistics_held(layers: nn.Module) -> Iterator[None]:
+    """Batch norms use each batch's statistics, but their running ones do not count it."""
     norms = [(m, m.momentum, m.num_batches_tracked) for m in layers.modules() if isinstance(m, _BatchNorm)]
     for norm, _, _ in norms:
         norm.momentum, norm.num_batches_tracked = 0.0, None
