@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.pct_trials import RECIPE, measured_run, print_figures, trial_parser
+from benchmarks.pct_trials import RECIPE, SMALL_LOSS, measured_run, print_figures, trial_parser
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
 from datamodules.sources.records import Record
 from datamodules.store import is_prepared
@@ -52,12 +52,12 @@ def main() -> None:
         write_repeated_people(options.source, root / NAME)
     figures = {}
     for seed in options.seeds:
-        shared = RECIPE | SPLIT | {"data.root": root, "seed_everything": seed}
-        variants = {method: SCHEDULE | {"model.method": method} for method in options.methods}
+        shared = SPLIT | {"data.root": root, "seed_everything": seed}
+        variants = {method: RECIPE | SCHEDULE | {"model.method": method} for method in options.methods}
         if "baseline" in variants:
-            variants["fine_tuned"] = FINE_TUNING | {"init": runs / f"baseline-{seed}"}
+            variants["fine_tuned"] = FINE_TUNING | SMALL_LOSS | {"init": runs / f"baseline-{seed}"}
         for name, settings in variants.items():
-            figures[name, seed] = measured_run(runs / f"{name}-{seed}", shared | settings, overrides)
+            figures[name, seed] = measured_run(runs / f"{name}-{seed}", settings | shared, overrides)
     print_figures(figures)
 
 

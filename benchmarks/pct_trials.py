@@ -11,8 +11,9 @@ from benchmarks.pct_figures import attention_figures, score_figures
 from lightning_app import cli
 
 METHODS = ("baseline", "mtl", "pct")
+SMALL_LOSS = {"model.scale": 32, "model.margin": 0.2}
 # The paper's rate, on the demo's small network.
-RECIPE = {"config": "fr_demo.yaml", "model.learning_rate": 0.1, "model.scale": 32, "model.margin": 0.2}
+RECIPE = {"config": "fr_demo.yaml", "model.learning_rate": 0.1} | SMALL_LOSS
 
 
 def trial_parser(description: str | None) -> argparse.ArgumentParser:
