@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 
 from datamodules.batches import EvaluationBatch
+from datamodules.faces.quality import Look
 from datamodules.store import Store
 
 
@@ -31,6 +32,10 @@ class EvaluationSet(ABC):
     def __getitem__(self, positions: Sequence[int]) -> EvaluationBatch:
         images = [self.stores[self._store_of[n]].image(self._crop_of[n], self.image_size) for n in positions]
         return EvaluationBatch(torch.from_numpy(np.stack(images)), torch.tensor(positions))
+
+    def looks(self) -> list[Look]:
+        """What the frame at each position showed."""
+        return [self.stores[store].look(crop) for store, crop in zip(self._store_of, self._crop_of, strict=True)]
 
     @property
     @abstractmethod

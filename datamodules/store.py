@@ -13,6 +13,7 @@ import pyarrow as pa
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.images import decode_image, resized
+from datamodules.faces.quality import Look, crop_retake_reason, crop_shows_quality
 from datamodules.limits import check_format_version
 from datamodules.sources.catalogue import SOURCES, Task
 
@@ -90,14 +91,26 @@ class Store:
 
     def image(self, crop: int, size: int) -> np.ndarray:
         """Crop number `crop` as (size, size, 3) uint8 RGB. The result may be read-only."""
-        starts, chunks = self._chunks
-        chunk = int(starts.searchsorted(crop, side="right")) - 1
-        pixels, raw = chunks[chunk]
-        row = int(crop - starts[chunk])
-        content = np.frombuffer(pixels[row].as_buffer(), np.uint8)
+        columns, row = self._place(crop)
+        content = np.frombuffer(columns["pixels"][row].as_buffer(), np.uint8)
         side = self.crop.size
         # Raw crops are side x side x 3 bytes; the others are image files as their dataset shipped them.
-        return resized(content.reshape(side, side, 3) if raw[row].as_py() else decode_image(content), size)
+        raw = columns["raw"][row].as_py()
+        return resized(content.reshape(side, side, 3) if raw else decode_image(content), size)
+
+    def look(self, crop: int) -> Look:
+        """What `prepare` saw in that crop's frame or, where it kept no record, what the crop shows."""
+        columns, row = self._place(crop)
+        if "people" in columns and columns["people"][row].is_valid:
+            return Look(columns["people"][row].as_py(), columns["retake"][row].as_py())
+        if not crop_shows_quality(self.crop):
+            return Look(1)
+        return Look(1, crop_retake_reason(self.image(crop, self.crop.size), self.crop.margin))
+
+    def _place(self, crop: int) -> tuple[dict[str, pa.Array], int]:
+        starts, chunks = self._chunks
+        chunk = int(starts.searchsorted(crop, side="right")) - 1
+        return chunks[chunk], int(crop - starts[chunk])
 
     def _table(self, name: str, columns: list[str] | None) -> pd.DataFrame:
         try:
@@ -106,10 +119,11 @@ class Store:
             raise _damaged(self.folder / name) from error
 
     @cached_property
-    def _chunks(self) -> tuple[np.ndarray, list[tuple[pa.Array, pa.Array]]]:
+    def _chunks(self) -> tuple[np.ndarray, list[dict[str, pa.Array]]]:
         shards = (arrow_table(self.folder / name) for name in self.settings["shards"])
-        chunks = [(batch["pixels"], batch["raw"]) for shard in shards for batch in shard.to_batches()]
-        return np.cumsum([0] + [len(pixels) for pixels, _ in chunks]), chunks
+        batches = [batch for shard in shards for batch in shard.to_batches()]
+        chunks = [{name: batch[name] for name in batch.column_names} for batch in batches]
+        return np.cumsum([0, *map(len, batches)]), chunks
 
     def __getstate__(self) -> dict[str, Any]:
         # Spawned workers map the files themselves; pickling the map would copy every crop.

@@ -45,6 +45,8 @@ CROP_SCHEMA = pa.schema(
         "key": pa.int64(),
         "frame": pa.int32(),
         "faceless_frames": pa.int32(),
+        "people": pa.int32(),  # these two are a `Look`; files of the first release lack them
+        "retake": pa.string(),
     }
 )
 
@@ -70,7 +72,7 @@ class StoreWriter:
             "synthetic": synthetic,
             "aligned": aligned,  # image files were kept as they are
         }
-        self._rows: list[tuple[bytes, bool, int, int, int]] = []
+        self._rows: list[tuple[bytes, bool, int, int, int, int | None, str | None]] = []
         self._buffered_bytes = 0
         self._saved_at = time.monotonic()
 
@@ -97,8 +99,9 @@ class StoreWriter:
         return np.unique(self._crop_index(self._shards() + self._parts())["key"].to_numpy())
 
     def add(self, key: int, extracted: Extracted) -> None:
+        looks = extracted.looks or {}
         self._rows += [
-            (pixels, extracted.raw, key, frame, extracted.faceless_frames)
+            (pixels, extracted.raw, key, frame, extracted.faceless_frames, *looks.get(frame, (None, None)))
             for frame, pixels in extracted.crops.items()
         ]
         self._buffered_bytes += sum(map(len, extracted.crops.values()))
@@ -169,13 +172,13 @@ class StoreWriter:
 
     def _merge_parts(self) -> None:
         if parts := self._parts():
-            _write_arrow(self._folder / f"crops-{len(self._shards()):05}.arrow", map(arrow_table, parts))
+            _write_arrow(self._folder / f"crops-{len(self._shards()):05}.arrow", map(_crop_table, parts))
             for part in parts:
                 part.unlink()
 
     @staticmethod
     def _crop_index(files: list[Path]) -> pd.DataFrame:
-        tables = pa.concat_tables([CROP_SCHEMA.empty_table(), *map(arrow_table, files)])
+        tables = pa.concat_tables([CROP_SCHEMA.empty_table(), *map(_crop_table, files)])
         return tables.select(["key", "frame", "faceless_frames"]).to_pandas()
 
     def _manifest(self, records: Sequence[Record], keys: np.ndarray, problems: dict[int, str]) -> pa.Table:
@@ -223,6 +226,11 @@ def write_store(
             else:
                 problems[key] = NO_FACE_PROBLEM
         writer.finish(records, np.arange(len(records)), problems, pairs)
+
+
+def _crop_table(path: Path) -> pa.Table:
+    """With nulls in any column that an earlier release did not write."""
+    return pa.concat_tables([CROP_SCHEMA.empty_table(), arrow_table(path)], promote_options="default")
 
 
 def _write_arrow(destination: Path, tables: Iterable[pa.Table]) -> None:

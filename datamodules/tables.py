@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from datamodules.atomic import atomic_path
+from datamodules.cells import FORMULA, NUMBER
 from datamodules.errors import DataError
 from datamodules.limits import MAX_LIST_BYTES, check_file_size
 
@@ -19,10 +20,7 @@ SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
 MAX_COLUMNS = 256
 TEXT = pd.StringDtype("pyarrow")
-NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
-# Leading apostrophes count, so that a cell which already looks guarded survives a round trip.
-FORMULA = r"['\s]*[=+\-@]"
 
 
 def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
@@ -168,7 +166,7 @@ def _guarded_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _guarded(column: pd.Series) -> pd.Series:
-    """A leading apostrophe makes a spreadsheet show a cell as text."""
+    """`guarded_cell` for a whole column at once."""
     text = column.astype(TEXT).fillna("")
     return text.mask(text.str.match(FORMULA) & ~text.str.fullmatch(NUMBER), "'" + text)
 

@@ -34,6 +34,7 @@ class Detector(ABC):
     sure_confidence: ClassVar[float]  # clutter stays below it
     clear_confidence: ClassVar[float]  # nearly all upright faces reach it, and some turned ones
     upright_confidence: ClassVar[float]  # turned faces stay below it
+    profile_breadth: ClassVar[float]  # three-quarter views stay above it; see quality.py
 
     def detect(self, image: np.ndarray) -> list[Face]:
         """The faces in an RGB image as it stands, largest first, in its own pixels."""
@@ -81,6 +82,7 @@ class Detector(ABC):
 
 class Mtcnn(Detector):
     sure_confidence, clear_confidence, upright_confidence = 0.95, 0.98, 0.9999
+    profile_breadth = 0.28
 
     def __init__(self) -> None:
         import torch
@@ -115,6 +117,7 @@ class Mtcnn(Detector):
 class YuNet(Detector):
     least_confidence, sure_confidence = 0.6, 0.7
     clear_confidence, upright_confidence = 0.86, 0.915
+    profile_breadth = 0.16
 
     def __init__(self, weights: Path | None = None) -> None:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)

@@ -13,6 +13,7 @@ from datamodules.faces.face import Face
 from datamodules.faces.frames import Frame
 from datamodules.faces.images import decode_image, opened_image
 from datamodules.faces.media import AlignedImage
+from datamodules.faces.quality import Look, retake_reason
 from datamodules.faces.scenes import Scene, find_faces
 from datamodules.sources.records import Record
 
@@ -24,6 +25,7 @@ class Extracted(NamedTuple):
     raw: bool = True
     faceless_frames: int = 0
     problem: str = ""  # why there are no crops
+    looks: dict[int, Look] | None = None  # by frame number, if a detector found the faces
 
 
 def extract(record: Record, crop: CropSettings, frames: int) -> Extracted:
@@ -36,16 +38,17 @@ def extract(record: Record, crop: CropSettings, frames: int) -> Extracted:
             return Extracted(
                 {0: aligned_crop(decoded[0].image, np.reshape(record.landmarks, (5, 2))).tobytes()}
             )
-        crops = {}
+        crops, looks = {}, {}
         for frame in decoded:
             scene = find_faces(shared_detector(crop.detector), frame.image)
             if scene.faces:
-                crops[frame.number] = crop_face(scene.image, _subject(record, frame, scene), crop).tobytes()
+                face = _subject(record, frame, scene)
+                crops[frame.number] = crop_face(scene.image, face, crop).tobytes()
+                looks[frame.number] = Look(len(scene.people()), retake_reason(scene, face))
     except (DataError, OSError, MemoryError, cv2.error) as error:
         return Extracted({}, problem=str(error) or "out of memory")
-    return Extracted(
-        crops, faceless_frames=len(decoded) - len(crops), problem="" if crops else NO_FACE_PROBLEM
-    )
+    problem = "" if crops else NO_FACE_PROBLEM
+    return Extracted(crops, faceless_frames=len(decoded) - len(crops), problem=problem, looks=looks)
 
 
 def needs_detector(record: Record) -> bool:

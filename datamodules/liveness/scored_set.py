@@ -7,6 +7,7 @@ import pandas as pd
 
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
+from datamodules.faces.extraction import NO_FACE_PROBLEM
 from datamodules.protocols.selection import Pool
 from datamodules.sources.records import LIVE
 
@@ -26,6 +27,7 @@ class LivenessSet(EvaluationSet):
         has_face = samples["crops"] > 0
         self.samples = samples[has_face].reset_index(drop=True)
         self.unscored = samples.loc[~has_face, ["sample", "label", "group", "problem"]].to_dict("records")
+        self.faceless = samples.loc[samples["problem"] == NO_FACE_PROBLEM, COLUMNS]
         self._found = samples[["group", "label"]].assign(undetected=~has_face)
         self._by_frame = by_frame
 

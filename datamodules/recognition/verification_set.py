@@ -99,6 +99,10 @@ class VerificationSet(EvaluationSet):
         table = table.assign(**self._both_sides("subject", self.faces["identity"]))
         return table.assign(**self._both_sides("sample", self.faces["sample"]))
 
+    def pairs_with(self, chosen: np.ndarray) -> np.ndarray:
+        """Which rows of the score table hold any of the `chosen` positions, given as a flag for each."""
+        return chosen[self._a] | chosen[self._b]
+
     def described(self, wrong: np.ndarray | None) -> pd.DataFrame:
         """Errors belong to pairs, so no image is marked."""
         kind = self.faces["group"].astype(str).replace("", "no group")

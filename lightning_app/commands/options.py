@@ -39,12 +39,11 @@ def add_runtime_options(parser: argparse.ArgumentParser) -> None:
     add("--precision", choices=["32", "16", "int8"], help="default: 16 where the hardware has it, else 32")
 
 
-def add_decision_options(parser: argparse.ArgumentParser, accepted: str) -> None:
+def add_decision_options(parser: argparse.ArgumentParser, accepted: str, strict: bool) -> None:
     add_runtime_options(parser)
     parser.add_argument("--threshold", type=float, help="use this instead of the model's")
-    parser.add_argument(
-        "--strict", action="store_true", help=f"exit with status {NOT_ACCEPTED} unless {accepted}"
-    )
+    meaning = f"exit with status {NOT_ACCEPTED} unless {accepted} (default: {'on' if strict else 'off'})"
+    parser.add_argument("--strict", action=argparse.BooleanOptionalAction, default=strict, help=meaning)
 
 
 def warn_if_synthetic(folder: object, training: Mapping[str, object]) -> None:

@@ -1,14 +1,15 @@
 """Predictions as text, CSV or JSON, piece by piece so that a long batch streams."""
 
+import csv
+import io
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, fields
-from itertools import islice
+from dataclasses import asdict, astuple, fields
 
+from datamodules.cells import guarded_cell
 from lightning_app.inference.results import Outcome, Prediction
 from lightning_app.reports.tables import cell_text
 
-CSV_ROWS_AT_ONCE = 32
 OUTCOME_WIDTH = max(len(outcome) for outcome in Outcome)
 
 
@@ -32,16 +33,14 @@ def as_json(predictions: Iterable[Prediction]) -> Iterator[str]:
 
 
 def as_csv(predictions: Iterable[Prediction]) -> Iterator[str]:
-    import pandas as pd
+    yield _csv_line(field.name for field in fields(Prediction))
+    yield from (_csv_line(astuple(one)) for one in predictions)
 
-    from datamodules.tables import csv_text
 
-    columns = [field.name for field in fields(Prediction)]
-    yield (header := csv_text(pd.DataFrame(columns=columns)))
-    rows = map(asdict, predictions)
-    while chunk := list(islice(rows, CSV_ROWS_AT_ONCE)):
-        table = pd.DataFrame(chunk).astype({"score": float, "frame": "Int64", "outcome": str})
-        yield csv_text(table).removeprefix(header)
+def _csv_line(cells: Iterable[object]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(guarded_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+    return text.getvalue()
 
 
 FORMATS: dict[str, Callable[[Iterable[Prediction]], Iterator[str]]] = {

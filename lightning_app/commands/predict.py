@@ -79,7 +79,7 @@ def _write(pieces: Iterator[str], out: Path | None) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = command_parser(
-        "predict", "Give each input one outcome: live, attack, no face, several faces or unreadable."
+        "predict", "Give each input one outcome: live, attack, retake, no face, several faces or unreadable."
     )
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="an exported liveness model")
@@ -91,5 +91,5 @@ def _parser() -> argparse.ArgumentParser:
     add("--every_frame", action="store_true", help="score all of a video's frames, not evenly spaced ones")
     add("--per_frame", action="store_true", help="give a result for each frame scored")
     add("--largest_face", action="store_true", help="of several faces, score the largest")
-    add_decision_options(parser, "every input is live")
+    add_decision_options(parser, "every input is live", strict=False)
     return parser

@@ -10,14 +10,11 @@ from lightning_app.commands.options import (
     command_parser,
     warn_if_synthetic,
 )
-from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import print_json
 
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
-    if options.enrolled and not options.liveness:
-        raise CommandError("--enrolled says which input --liveness checks. Pass --liveness MODEL too.")
     from lightning_app.commands.output import line
     from lightning_app.inference.api import LivenessModel, Outcome, RecognitionModel
 
@@ -42,7 +39,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = command_parser(
         "verify",
-        "Give a pair one outcome: match, no match, attack, no face, several faces or unreadable.",
+        "Give a pair one outcome: match, no match, attack, retake, no face, several faces or unreadable.",
         json="the result",
     )
     add = parser.add_argument
@@ -50,6 +47,6 @@ def _parser() -> argparse.ArgumentParser:
     add("a", metavar="A", help="an image or a video")
     add("b", metavar="B", help="another")
     add("--liveness", type=Path, metavar="MODEL", help="an exported liveness model that both must pass")
-    add("--enrolled", action="store_true", help="A is a trusted reference photo, so only B must be live")
-    add_decision_options(parser, "the outcome is match")
+    add("--enrolled", action="store_true", help="A is a trusted reference, such as an ID: it need not be live")
+    add_decision_options(parser, "the outcome is match", strict=True)
     return parser

@@ -2,20 +2,36 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from numbers import Real
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
+from datamodules.errors import DataError
 from datamodules.inputs import Input, expanded
+from lightning_app.inference.clips import Refusal
+from lightning_app.inference.embeddings import checked_vector, similarities, unit
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.results import Embedding, Outcome, Prediction, Verification
 from lightning_app.inference.runtimes import Precision, Runtime, RuntimeName
-from lightning_app.inference.scoring import Scorer, Tally
+from lightning_app.inference.scoring import Reading, Scorer, Tally
 from modules.errors import ModelError
 
-__all__ = ["Embedding", "LivenessModel", "Outcome", "Prediction", "RecognitionModel", "Verification"]
+__all__ = [
+    "Embedding",
+    "LivenessModel",
+    "ModelError",
+    "Outcome",
+    "Prediction",
+    "RecognitionModel",
+    "Verification",
+]
 USES = {"liveness": "`predict`, or `verify --liveness`", "recognition": "`verify`"}
+
+
+class _FolderError(ModelError, DataError):
+    """A fault that the readers of a model's files found. Either error catches it."""
 
 
 class _Model:
@@ -37,17 +53,24 @@ class _Model:
             precision: By default 16 bits where the hardware has them, else 32.
             threshold: Replaces the model's own.
         """
-        self._model = open_model(Path(folder))
-        self.about = about = self._model.about
-        if about.task != self.task:
-            raise ModelError(f"{folder} is a {about.task} model, which goes with {USES[about.task]}.")
-        if threshold is not None and not self.lowest_score < threshold <= 1:
+        if not isinstance(folder, str | os.PathLike):
+            raise ModelError(f"A model is loaded from its folder's path, not from a {type(folder).__name__}.")
+        if threshold is not None and not (isinstance(threshold, Real) and self.lowest_score < threshold <= 1):
             raise ModelError(
-                f"The threshold must be above {self.lowest_score} and at most 1, not {threshold}."
+                f"The threshold must be above {self.lowest_score} and at most 1, not {threshold!r}."
             )
-        self._threshold = about.threshold if threshold is None else threshold
-        self.runtime = Runtime(self._model, runtime, precision)
-        self._scorer = Scorer(self._model, self.runtime)
+        try:
+            self._model = open_model(Path(folder))
+            self.about = about = self._model.about
+            if about.task != self.task:
+                raise ModelError(f"{folder} is a {about.task} model, which goes with {USES[about.task]}.")
+            self.runtime = Runtime(self._model, runtime, precision)
+            self._scorer = Scorer((self._model, self.runtime))
+        except (DataError, OSError) as error:
+            raise _FolderError(str(error)) from error
+        self._threshold = about.threshold if threshold is None else float(threshold)
+        self.identity = self._model.identity
+        self.synthetic = bool(about.training["synthetic"])
 
     @property
     def threshold(self) -> float:
@@ -67,7 +90,7 @@ class LivenessModel(_Model):
 
     def predict(self, source: Input, *, every_frame: bool = False, largest_face: bool = False) -> Prediction:
         """Decide on one image or video."""
-        return next(self._predictions([source], every_frame, largest_face, per_frame=False))
+        return next(self._predictions([source], Reading(every_frame=every_frame, largest_face=largest_face)))
 
     def predict_many(
         self,
@@ -84,15 +107,23 @@ class LivenessModel(_Model):
             largest_face: Of several faces, score the largest, as `prepare` does.
             per_frame: Give a result for each frame scored instead of one for the video.
         """
-        return self._predictions(expanded(inputs), every_frame, largest_face, per_frame)
+        reading = Reading(every_frame=every_frame, per_frame=per_frame, largest_face=largest_face)
+        return self._predictions(expanded(inputs), reading)
 
-    def _predictions(
-        self, inputs: Iterable[Input], every_frame: bool, largest_face: bool, per_frame: bool
-    ) -> Iterator[Prediction]:
-        threshold = self.threshold
-        frames = None if every_frame else self.about.frames
-        tallies = self._scorer.tallies(inputs, frames, largest_face, per_frame)
-        return (_prediction(tally, threshold) for tally in tallies)
+    def _predictions(self, inputs: Iterable[Input], reading: Reading) -> Iterator[Prediction]:
+        _ = self.threshold  # raise now, not when the first result is taken
+        return map(self._prediction, self._scorer.tallies(inputs, reading))
+
+    def _prediction(self, tally: Tally) -> Prediction:
+        clip, threshold = tally.clip, self.threshold
+        if refusal := tally.refusal():
+            (outcome, detail), score, scored = refusal, None, 0
+        else:
+            score, scored, detail = clip.score(tally.outputs[self.task]), clip.usable, clip.detail
+            outcome = Outcome.LIVE if score >= threshold else Outcome.ATTACK
+        return Prediction(
+            tally.name, outcome, score, threshold, clip.frames, scored, tally.frame, detail, self.synthetic
+        )
 
 
 class RecognitionModel(_Model):
@@ -100,68 +131,84 @@ class RecognitionModel(_Model):
 
     task, lowest_score = "recognition", -1
 
-    def embed(self, source: Input, *, largest_face: bool = False) -> Embedding:
-        """One image's embedding, or the normalised mean of a video's."""
-        return _embedding(next(self._scorer.tallies([source], self.about.frames, largest_face)))
+    def embed(self, source: Input, *, largest_face: bool = False, enrolled: bool = False) -> Embedding:
+        """One image's embedding, or the normalised mean of a video's. `enrolled` is as in `verify`."""
+        reading = Reading(largest_face=largest_face, enrolled=enrolled)
+        return self._embedding(next(self._scorer.tallies([source], reading)))
 
     def embed_many(
-        self, inputs: Input | Iterable[Input], *, largest_face: bool = False
+        self, inputs: Input | Iterable[Input], *, largest_face: bool = False, enrolled: bool = False
     ) -> Iterator[Embedding]:
         """The same for images, videos and the files in folders, in order."""
-        return map(_embedding, self._scorer.tallies(expanded(inputs), self.about.frames, largest_face))
+        reading = Reading(largest_face=largest_face, enrolled=enrolled)
+        return map(self._embedding, self._scorer.tallies(expanded(inputs), reading))
 
     def compare(self, a: Embedding, b: Embedding) -> Verification:
-        """Decide on two of this model's embeddings."""
+        """Decide on two of this model's embeddings. Raises `ModelError` for another model's."""
         return self._verification(a, b, ())
 
     def verify(
-        self, a: Input, b: Input, *, liveness: LivenessModel | None = None, enrolled: bool = False
+        self,
+        a: Input | Embedding,
+        b: Input | Embedding,
+        *,
+        liveness: LivenessModel | None = None,
+        enrolled: bool = False,
     ) -> Verification:
-        """Decide on two images or videos.
+        """Decide on two images, videos or stored embeddings.
 
         Args:
             liveness: Both inputs must be live by this model, or its outcome is the result.
-            enrolled: `a` is a trusted reference, such as a passport photo, so only `b` must be live.
+            enrolled: `a` is a trusted reference, such as a passport photo. It need not be live, is never
+                asked for again, and may have a ghost image.
         """
-        checks: tuple[Prediction, ...] = ()
-        frames = self.about.frames
-        if liveness is not None:
-            checks = tuple(liveness.predict(source) for source in ([b] if enrolled else [a, b]))
-            frames = liveness.about.frames  # so that the frames compared are those found live
-        first, second = map(_embedding, self._scorer.tallies([a, b], frames, largest_face=False))
-        return self._verification(first, second, checks)
+        if enrolled and not isinstance(a, Embedding):
+            a = self.embed(a, enrolled=True)
+        if liveness is None:
+            first, second = (one if isinstance(one, Embedding) else self.embed(one) for one in (a, b))
+            return self._verification(first, second, ())
+        if not isinstance(liveness, LivenessModel):
+            raise ModelError(f"`liveness` takes a LivenessModel, not a {type(liveness).__name__}.")
+        first, checks = (a, ()) if enrolled else self._live_embedding(a, liveness)
+        second, check = self._live_embedding(b, liveness)
+        return self._verification(first, second, (*checks, *check))
+
+    def _live_embedding(
+        self, source: Input | Embedding, liveness: LivenessModel
+    ) -> tuple[Embedding, tuple[Prediction, ...]]:
+        """From the frames that are themselves live. Both networks share one decoding and one detection."""
+        if isinstance(source, Embedding):
+            raise ModelError(
+                "An Embedding cannot be checked for liveness. Pass a stored one first, with enrolled=True, "
+                "and the capture second."
+            )
+        tally = next(liveness._scorer.joined(self._scorer).tallies([source], Reading()))
+        check = liveness._prediction(tally)
+        if not check.accepted:
+            return Embedding(tally.name, None, check.outcome, check.detail), (check,)
+        return self._embedding(tally, np.array(tally.outputs[liveness.task]) >= check.threshold), (check,)
+
+    def _embedding(self, tally: Tally, kept: np.ndarray | slice = slice(None)) -> Embedding:
+        """The mean of the `kept` usable frames. All of them, live or not, must show one person."""
+        vectors = np.array(tally.outputs[self.task])
+        if refusal := tally.refusal() or self._second_person(vectors):
+            return Embedding(tally.name, None, *refusal, self.identity, self.synthetic)
+        return Embedding(tally.name, unit(vectors[kept].sum(0)), model=self.identity, synthetic=self.synthetic)
+
+    def _second_person(self, vectors: np.ndarray) -> Refusal | None:
+        if len(vectors) > 1 and similarities(vectors, vectors)[np.triu_indices(len(vectors), 1)].min() < self.threshold:
+            return Refusal(Outcome.SEVERAL_FACES, "its frames show different people")
+        return None
 
     def _verification(self, a: Embedding, b: Embedding, checks: tuple[Prediction, ...]) -> Verification:
-        threshold = self.threshold
-        refusals = [(one.failure, one.input, one.detail) for one in (a, b) if one.failure]
-        refusals += [(check.outcome, check.input, check.detail) for check in checks if not check.accepted]
-        if refusals:
-            outcome, name, detail = refusals[0]
-            return Verification(
-                a.input, b.input, outcome, None, threshold, f"{name}: {detail or outcome}", checks
-            )
-        assert a.vector is not None and b.vector is not None
-        score = float(np.clip(_unit(a.vector) @ _unit(b.vector), -1, 1))
-        outcome = Outcome.MATCH if score >= threshold else Outcome.NO_MATCH
-        return Verification(a.input, b.input, outcome, score, threshold, liveness=checks)
-
-
-def _prediction(tally: Tally, threshold: float) -> Prediction:
-    if tally.failure:
-        return Prediction(
-            tally.name, tally.failure, None, threshold, tally.frames, 0, tally.frame, tally.detail
-        )
-    score = float(tally.total) / tally.faces
-    outcome = Outcome.LIVE if score >= threshold else Outcome.ATTACK
-    detail = f"a face in {tally.faces} of {tally.frames} frames" if tally.faces < tally.frames else ""
-    return Prediction(tally.name, outcome, score, threshold, tally.frames, tally.faces, tally.frame, detail)
-
-
-def _embedding(tally: Tally) -> Embedding:
-    if tally.failure:
-        return Embedding(tally.name, None, tally.failure, tally.detail)
-    return Embedding(tally.name, _unit(np.asarray(tally.total)))
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return (vector / max(float(np.linalg.norm(vector)), 1e-12)).astype(np.float32)
+        threshold, (first, second) = self.threshold, (checked_vector(one, self.identity) for one in (a, b))
+        score, detail = None, ""
+        if first is None or second is None:
+            failed = [(one.failure, one) for one in (a, b) if one.failure]
+            outcome, culprit = min(failed, key=lambda pair: pair[0] != Outcome.UNREADABLE)
+            detail = f"{culprit.input}: {culprit.detail or outcome}"
+        else:
+            score = similarities(first[None], second[None]).item()
+            outcome = Outcome.MATCH if score >= threshold else Outcome.NO_MATCH
+        synthetic = self.synthetic or any(check.synthetic for check in checks)
+        return Verification(a.input, b.input, outcome, score, threshold, detail, checks, synthetic)

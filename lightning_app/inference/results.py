@@ -1,9 +1,13 @@
 """What the models answer."""
 
+import json
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
+
+from modules.errors import ModelError
 
 
 class Outcome(StrEnum):
@@ -13,6 +17,7 @@ class Outcome(StrEnum):
     NO_MATCH = "no match"
     NO_FACE = "no face"
     SEVERAL_FACES = "several faces"
+    RETAKE = "retake"
     UNREADABLE = "unreadable"
 
 
@@ -22,12 +27,13 @@ class Prediction:
 
     input: str
     outcome: Outcome
-    score: float | None  # the live probability; None without a decision
+    score: float | None  # the live probability that most frames reach; None without a decision
     threshold: float
     frames: int  # looked at
-    scored_frames: int  # of those, the ones with a face
+    scored_frames: int  # of those, the ones with one face, good enough to judge
     frame: int | None = None  # its number, in a result for one frame of a video
     detail: str = ""
+    synthetic: bool = False  # the model was trained on synthetic data
 
     @property
     def accepted(self) -> bool:
@@ -45,9 +51,26 @@ class Embedding:
     vector: np.ndarray | None  # (D,) float32 of length 1
     failure: Outcome | None = None
     detail: str = ""
+    model: str | None = None  # the identity of the model that made it; None for a bare vector
+    synthetic: bool = False
 
     def __bool__(self) -> bool:
         return self.vector is not None
+
+    def to_json(self) -> str:
+        vector = None if self.vector is None else np.asarray(self.vector).tolist()
+        return json.dumps(vars(self) | {"vector": vector})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` wrote. Raises `ModelError` for anything else."""
+        try:
+            fields = json.loads(text)
+            vector, failure = fields["vector"], fields["failure"]
+            vector = None if vector is None else np.array(vector, np.float32)
+            return cls(**fields | {"vector": vector, "failure": failure and Outcome(failure)})
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+            raise ModelError(f"This is not text from `Embedding.to_json` ({error!r}).") from error
 
 
 @dataclass(frozen=True)
@@ -61,6 +84,7 @@ class Verification:
     threshold: float
     detail: str = ""
     liveness: tuple[Prediction, ...] = ()  # of each input that was checked
+    synthetic: bool = False  # of either model
 
     @property
     def accepted(self) -> bool:

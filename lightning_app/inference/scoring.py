@@ -1,8 +1,11 @@
-"""Streaming inputs through the detector, the crop and the network."""
+"""Streaming inputs through the detector, the crop and the networks."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,31 +14,43 @@ from datamodules.errors import DataError
 from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import resized
+from datamodules.faces.quality import Look, retake_reason
 from datamodules.faces.scenes import find_faces
 from datamodules.inputs import Input, frames_of, name_of
+from lightning_app.inference.clips import FEWEST_FRAMES, Clip, Refusal
 from lightning_app.inference.model_folder import DETECTOR_FILE, ModelFolder
 from lightning_app.inference.results import Outcome
 from lightning_app.inference.runtimes import Runtime
 
 BATCH_SIZE = 8
+NOT_FINITE = "the network's output for it is not finite; try precision 32"
 _DETECTING = threading.Lock()  # detectors are shared by the process
+
+Crops = list[np.ndarray]  # of one face, for each network
+
+
+class Reading(NamedTuple):
+    """How inputs are looked at."""
+
+    every_frame: bool = False
+    per_frame: bool = False
+    largest_face: bool = False
+    enrolled: bool = False  # a trusted reference, which may have a ghost image and cannot be taken again
 
 
 @dataclass
 class Tally:
-    """One input's running result. It holds no pixels, so a video's length costs no memory."""
+    """One input's running result. It holds no pixels, so a long video costs little memory."""
 
     name: str
     frame: int | None = None
-    frames: int = 0
-    faces: int = 0
-    total: np.ndarray | float = 0.0  # of its faces' live probabilities or embeddings
-    failure: Outcome | None = None
-    detail: str = ""
+    clip: Clip = field(default_factory=Clip)
+    # By task, each usable frame's live probability or embedding.
+    outputs: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    error: str = ""
 
-    def fail(self, failure: Outcome, detail: str) -> None:
-        if self.failure is None:
-            self.failure, self.detail = failure, detail
+    def refusal(self) -> Refusal | None:
+        return Refusal(Outcome.UNREADABLE, self.error) if self.error else self.clip.refusal()
 
 
 def as_scores(outputs: np.ndarray) -> np.ndarray:
@@ -46,72 +61,77 @@ def as_scores(outputs: np.ndarray) -> np.ndarray:
 
 
 class Scorer:
-    def __init__(self, model: ModelFolder, runtime: Runtime) -> None:
-        self._about, self._runtime = model.about, runtime
-        detector = model.about.crop.detector
-        weights = [model.file(DETECTOR_FILE).resolve()] if detector == "yunet" else []
-        self._detector = shared_detector(detector, *weights)
+    """The first model picks the frames and finds the faces, so that every network sees the very same ones."""
 
-    def tallies(
-        self, inputs: Iterable[Input], frames: int | None, largest_face: bool, per_frame: bool = False
-    ) -> Iterator[Tally]:
+    def __init__(self, *networks: tuple[ModelFolder, Runtime]) -> None:
+        self._networks = networks
+        first = networks[0][0]
+        detector = first.about.crop.detector
+        weights = [first.file(DETECTOR_FILE).resolve()] if detector == "yunet" else []
+        self._detector = shared_detector(detector, *weights)
+        self._frames = max(first.about.frames, FEWEST_FRAMES)
+
+    def joined(self, other: "Scorer") -> "Scorer":
+        """One that also runs `other`'s networks."""
+        both = copy(self)
+        both._networks += other._networks
+        return both
+
+    def tallies(self, inputs: Iterable[Input], reading: Reading) -> Iterator[Tally]:
         """Finished tallies in the inputs' order. Batches run across inputs."""
-        batch: list[tuple[Tally, np.ndarray]] = []
+        batch: list[tuple[Tally, Crops]] = []
         complete: list[Tally] = []
         for source in inputs:
-            for tally, crop in self._crops(source, frames, largest_face, per_frame):
-                if crop is None:
+            for tally, crops in self._usable_frames(source, reading):
+                if crops is None:
                     complete.append(tally)
                 else:
-                    batch.append((tally, crop))
+                    batch.append((tally, crops))
                 if max(len(batch), len(complete)) >= BATCH_SIZE:
                     self._score(batch)
                 if not batch:
-                    yield from map(_settled, complete)
+                    yield from complete
                     complete.clear()
         self._score(batch)
-        yield from map(_settled, complete)
+        yield from complete
 
-    def _crops(
-        self, source: Input, frames: int | None, largest_face: bool, per_frame: bool
-    ) -> Iterator[tuple[Tally, np.ndarray | None]]:
-        """Each crop with the tally that it counts towards, and None when that tally has had them all."""
+    def _usable_frames(self, source: Input, reading: Reading) -> Iterator[tuple[Tally, Crops | None]]:
+        """Each one's crops with the tally that they count towards, and None when that has had them all."""
         tally = Tally(name_of(source))
         try:
-            for frame in frames_of(source, frames):
-                tally.frames += 1
-                with _DETECTING:
-                    scene = find_faces(self._detector, frame.image)
-                    people = scene.people()
-                if len(people) > 1 and not largest_face:
-                    where = f" in frame {frame.number}" if frame.number else ""
-                    tally.fail(Outcome.SEVERAL_FACES, f"{len(people)} faces{where}")
-                elif people:
-                    tally.faces += 1
-                    crop = crop_face(scene.image, people[0], self._about.crop)
-                    yield tally, resized(crop, self._about.image_size)
-                if per_frame:
+            for frame in frames_of(source, None if reading.every_frame else self._frames):
+                look, crops = self._look_at(frame.image, reading)
+                if tally.clip.add(look, frame.number):
+                    yield tally, crops
+                if reading.per_frame:
                     tally.frame = frame.number
                     yield tally, None
                     tally = Tally(tally.name)
-                elif tally.failure:
-                    break
         except (DataError, OSError, MemoryError, cv2.error) as error:
-            tally.fail(Outcome.UNREADABLE, name_of(str(error)) or "out of memory")
-        if not per_frame or tally.failure:
+            tally.error = name_of(str(error)) or "out of memory"
+        if not reading.per_frame or tally.error:
             yield tally, None
 
-    def _score(self, batch: list[tuple[Tally, np.ndarray]]) -> None:
-        if batch:
-            outputs = self._runtime(np.stack([crop for _, crop in batch]))
-            for (tally, _), score in zip(batch, as_scores(outputs), strict=True):
-                tally.total = tally.total + score
-            batch.clear()
+    def _look_at(self, image: np.ndarray, reading: Reading) -> tuple[Look, Crops]:
+        with _DETECTING:
+            scene = find_faces(self._detector, image)
+            if reading.largest_face:
+                people = scene.faces[:1]
+            else:
+                people = scene.portraits() if reading.enrolled else scene.people()
+        if len(people) != 1:
+            return Look(len(people)), []
+        look = Look(1, "" if reading.enrolled else retake_reason(scene, people[0]))
+        settings = (model.about for model, _ in self._networks)
+        return look, [resized(crop_face(scene.image, people[0], one.crop), one.image_size) for one in settings]
 
-
-def _settled(tally: Tally) -> Tally:
-    if not tally.faces:
-        tally.fail(Outcome.NO_FACE, "")
-    if not np.isfinite(tally.total).all():
-        tally.fail(Outcome.UNREADABLE, "the network's output for it is not finite; try precision 32")
-    return tally
+    def _score(self, batch: list[tuple[Tally, Crops]]) -> None:
+        if not batch:
+            return
+        for place, (model, runtime) in enumerate(self._networks):
+            scores = as_scores(runtime(np.stack([crops[place] for _, crops in batch])))
+            for (tally, _), score in zip(batch, scores, strict=True):
+                tally.outputs[model.about.task].append(score)
+                if not np.isfinite(score).all():
+                    tally.error = tally.error or NOT_FINITE
+        batch.clear()

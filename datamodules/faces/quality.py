@@ -1,0 +1,94 @@
+"""Whether a capture can be judged at all. docs/decisions.md gives the limits and the shares that they refuse.
+
+No measure reads the skin's brightness. Darkness goes by the brightest spot, such as the white of an eye,
+and contrast and sharpness are ratios that stay the same when a face is made darker or lighter.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from datamodules.faces.crop_settings import CropSettings
+from datamodules.faces.face import Face
+from datamodules.faces.scenes import Scene
+
+TOO_SMALL, TOO_DARK, WASHED_OUT = "too small", "too dark", "washed out"
+BLURRED, TURNED_AWAY = "blurred", "turned away"
+
+SMALLEST_FACE = 48  # pixels
+LEAST_HIGHLIGHT = 40  # of 255
+HIGHEST_SHADOW = 0.57  # the darkest spot, as a share of the brightest
+WHITE, MOST_WHITE = 245, 0.5  # a level, and the share of the face that may reach it
+LEAST_DETAIL, LEAST_DETAIL_ALONG = 0.23, 1.3
+
+SIDE, RIM = 64, 6  # of the thumbnail that is measured
+SPOT = 8  # its pixels that make a spot
+FACE_ASPECT = 0.8  # a detector's box, width over height
+
+
+class Look(NamedTuple):
+    """What one frame shows."""
+
+    people: int
+    retake: str = ""  # why its face is too poor to judge
+
+
+def retake_reason(scene: Scene, face: Face) -> str:
+    """Empty for a face that can be judged."""
+    if face.side < SMALLEST_FACE:
+        return TOO_SMALL
+    left, top, right, bottom = face.box.round().astype(int).clip(0)
+    if reason := _picture_fault(scene.image[top:bottom, left:right]):
+        return reason
+    return TURNED_AWAY if _breadth(face) < scene.detector.profile_breadth else ""
+
+
+def crop_shows_quality(settings: CropSettings) -> bool:
+    """Whether such crops keep enough of a face's pixels for `crop_retake_reason`."""
+    return settings.kind == "box" and settings.size / (1 + settings.margin) >= SMALLEST_FACE
+
+
+def crop_retake_reason(crop: np.ndarray, margin: float) -> str:
+    """What a box crop can tell without its frame: exposure and blur."""
+    height = len(crop) / (1 + margin)
+    top, left = (round((len(crop) - extent) / 2) for extent in (height, FACE_ASPECT * height))
+    return _picture_fault(crop[top : len(crop) - top, left : len(crop) - left])
+
+
+def _picture_fault(face: np.ndarray) -> str:
+    if not face.size:
+        return TOO_SMALL
+    # Sampling to twice the size and halving costs the same for a face of any size.
+    thumbnail = cv2.resize(cv2.resize(face, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE))
+    red, green, blue = cv2.split(thumbnail)
+    if np.count_nonzero(cv2.max(cv2.max(red, green), blue) >= LEAST_HIGHLIGHT) < SPOT:
+        return TOO_DARK
+    grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)
+    levels = np.sort(grey, axis=None, kind="stable")
+    if levels[SPOT] > HIGHEST_SHADOW * levels[-SPOT] or (_inside(grey) >= WHITE).mean() > MOST_WHITE:
+        return WASHED_OUT
+    return BLURRED if _is_blurred(grey.astype(np.float32)) else ""
+
+
+def _is_blurred(grey: np.ndarray) -> bool:
+    """Fine detail against coarse: overall for poor focus, and along each axis for a moving camera."""
+    finest, fine, coarse, coarsest = (
+        _inside(cv2.GaussianBlur(grey, (0, 0), sigma)) for sigma in (0.7, 1.4, 2.8, 5.6)
+    )
+    if cv2.norm(finest, fine) < LEAST_DETAIL * cv2.norm(coarse, coarsest):
+        return True
+    fine_bends, coarse_bends = ([cv2.norm(np.diff(one, 2, axis)) for axis in (0, 1)] for one in (finest, coarse))
+    return min(fine_bends) < LEAST_DETAIL_ALONG * sum(coarse_bends) / 2
+
+
+def _inside(thumbnail: np.ndarray) -> np.ndarray:
+    return thumbnail[RIM:-RIM, RIM:-RIM]
+
+
+def _breadth(face: Face) -> float:
+    """The eyes' distance plus the mouth's width, over the box's height. It falls as a head turns aside."""
+    eye, other_eye, _, corner, other_corner = face.landmarks
+    across, down = other_eye - eye + other_corner - corner, corner + other_corner - eye - other_eye
+    area = across[0] * down[1] - across[1] * down[0]
+    return float(area / max(np.hypot(*down) * face.side, 1))
