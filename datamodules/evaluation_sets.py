@@ -35,7 +35,9 @@ class EvaluationSet(ABC):
 
     def looks(self) -> list[Look]:
         """What the frame at each position showed."""
-        return [self.stores[store].look(crop) for store, crop in zip(self._store_of, self._crop_of, strict=True)]
+        return [
+            self.stores[store].look(crop) for store, crop in zip(self._store_of, self._crop_of, strict=True)
+        ]
 
     @property
     @abstractmethod

@@ -66,7 +66,9 @@ def frames_of(source: Input, count: int | None) -> Iterator[Frame]:
     elif isinstance(source, BinaryFile):
         yield from read_frames(_content(source), count)
     else:
-        raise DataError(f"a {type(source).__name__} is not a path, bytes, a file, a PIL image or an RGB array")
+        raise DataError(
+            f"a {type(source).__name__} is not a path, bytes, a file, a PIL image or an RGB array"
+        )
 
 
 def _content(file: BinaryFile) -> bytes:

@@ -72,7 +72,7 @@ class StoreWriter:
             "synthetic": synthetic,
             "aligned": aligned,  # image files were kept as they are
         }
-        self._rows: list[tuple[bytes, bool, int, int, int, int | None, str | None]] = []
+        self._rows: list[tuple[object, ...]] = []  # as in CROP_SCHEMA
         self._buffered_bytes = 0
         self._saved_at = time.monotonic()
 

@@ -78,7 +78,9 @@ def _is_blurred(grey: np.ndarray) -> bool:
     )
     if cv2.norm(finest, fine) < LEAST_DETAIL * cv2.norm(coarse, coarsest):
         return True
-    fine_bends, coarse_bends = ([cv2.norm(np.diff(one, 2, axis)) for axis in (0, 1)] for one in (finest, coarse))
+    fine_bends, coarse_bends = (
+        [cv2.norm(np.diff(one, 2, axis)) for axis in (0, 1)] for one in (finest, coarse)
+    )
     return min(fine_bends) < LEAST_DETAIL_ALONG * sum(coarse_bends) / 2
 
 

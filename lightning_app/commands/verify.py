@@ -47,6 +47,8 @@ def _parser() -> argparse.ArgumentParser:
     add("a", metavar="A", help="an image or a video")
     add("b", metavar="B", help="another")
     add("--liveness", type=Path, metavar="MODEL", help="an exported liveness model that both must pass")
-    add("--enrolled", action="store_true", help="A is a trusted reference, such as an ID: it need not be live")
+    add(
+        "--enrolled", action="store_true", help="A is a trusted reference, such as an ID: it need not be live"
+    )
     add_decision_options(parser, "the outcome is match", strict=True)
     return parser

@@ -9,7 +9,13 @@ from datamodules.errors import DataError
 from datamodules.fingerprints import seen_in_training
 from datamodules.store import Store
 from datamodules.whole_sets import matching_store, whole_set
-from lightning_app.export.measurements import figure_of, int8_measurement, measurement, score_table
+from lightning_app.export.measurements import (
+    figure_of,
+    int8_measurement,
+    measurement,
+    score_table,
+    target_threshold,
+)
 from lightning_app.export.model_card import save_with_card
 from lightning_app.inference.model_folder import (
     FINGERPRINTS_FILE,
@@ -51,7 +57,7 @@ def calibrate(
 
     network = Runtime(model, runtime, precision)
     table = score_table(network, scored)
-    value, source = threshold_for_target(table, rate, target, worst_group)
+    value, source = target_threshold(table, rate, target, worst_group)
     context: dict[str, Any] = {"data": store.name, "role": "calibration", "unscored": len(scored.unscored)}
     rows = [measurement(task, table, value, by=str(network), **context)]
     if INT8_FILE in about.files and network.precision != "int8":

@@ -8,6 +8,7 @@ from pathlib import Path
 from safetensors.torch import save
 from torch import nn
 
+from datamodules.errors import DataError
 from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import DetectorName
 from datamodules.faces.detectors import yunet_weights
@@ -16,14 +17,13 @@ from datamodules.liveness_settings import DEFAULT_FRAMES
 from datamodules.whole_sets import matching_store, some_faces
 from lightning_app.errors import CommandError
 from lightning_app.export.checks import check_runtimes
-from lightning_app.export.measurements import figure_of, int8_measurement, measurement, score_table
+from lightning_app.export.measurements import figure_of, int8_measurement, judged, measurement, score_table
 from lightning_app.export.model_card import save_with_card
 from lightning_app.export.quantisation import write_int8
 from lightning_app.export.replacing import replacing
 from lightning_app.inference import model_folder as files
 from lightning_app.inference.model_folder import Description, Measurement, ModelFolder
 from lightning_app.inference.runtimes import Runtime
-from lightning_app.reports.score_files import read_scores
 from lightning_app.reports.terminal import say
 from lightning_app.runs.classes import path_of
 from lightning_app.runs.records import Provenance
@@ -62,7 +62,7 @@ def export(
         say("Checking it against the checkpoint")
         about.checks = check_runtimes(model, module, some_faces(stores, CHECKED_FACES, about.image_size))
         _measure_dev(model, data, bool(int8))
-        about.measurements += _test_measurements(trained, about)
+        about.measurements += _test_measurements(trained, model, data)
         save_with_card(model)
     return ModelFolder(out, about)
 
@@ -123,7 +123,7 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     runtime = Runtime(model, precision="32")
     table = score_table(runtime, dev)
     if not on_target:
-        figures = task.measure(table, table)  # by the rule that `test` follows
+        figures = task.measure(table, judged(table))  # chosen as `test` chooses it
         about.threshold, about.threshold_source = figures["threshold"], figures["threshold_source"]
     name, role = "+".join(store.name for store in dev.stores), "target" if on_target else "dev"
     row = measurement(
@@ -136,24 +136,26 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
         about.measurements.append(int8_measurement(task, Runtime(model, precision="int8"), dev, table, row))
 
 
-def _test_measurements(trained: TrainedRun, about: Description) -> list[Measurement]:
-    """The scores that `test` saved for these very weights, at the exported threshold."""
-    run, task = trained.run, TASKS[about.task]
-    if not run or not run.tested or about.threshold is None:
+def _test_measurements(trained: TrainedRun, model: ModelFolder, data: FaceDataModule) -> list[Measurement]:
+    """A tested run's test sets, scored anew: `test` saved the papers' mean, which is not what decides."""
+    about, task = model.about, TASKS[data.task]
+    if not trained.run or not trained.run.tested or about.threshold is None:
         return []
-    results = run.results
-    if not results.checkpoint or results.checkpoint["step"] != trained.checkpoint.step:
+    try:
+        test_sets = data.test_sets
+    except DataError as error:
+        say(f"note: the card has no test rows. {error}")
         return []
+    runtime = Runtime(model, precision="32")
     return [
         measurement(
             task,
-            read_scores(run.test_scores(name), task.layout),
+            score_table(runtime, scored),
             about.threshold,
-            data=name,
+            data=scored.name,
             role="test",
-            by=f"checkpoint, on {results.scored}",
-            unscored=len(figures["unscored"]),
+            by=str(runtime),
+            unscored=len(scored.unscored),
         )
-        for name, figures in results.test_sets.items()
-        if run.test_scores(name).is_file()
+        for scored in test_sets
     ]

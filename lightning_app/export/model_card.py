@@ -17,11 +17,12 @@ PURPOSES = {
 }
 DIFFERENCES = {"liveness": "change in live log-odds", "recognition": "distance between unit embeddings"}
 SYNTHETIC = "Trained on synthetic data: these figures say nothing about real faces."
+REFUSED = {"unscored": "No face", "retakes": "Retakes"}
 ROLES = {
     "dev": "dev: held out of the training datasets. It set the first threshold, so its rates are optimistic.",
     "target": "target: the test set, which picked the checkpoint, so its figures are target-tuned.",
     "calibration": "calibration: it set the threshold, so expect somewhat more errors on other people.",
-    "test": "test: the scores that `livefair test` saved. They picked nothing.",
+    "test": "test: it picked nothing. `livefair test` differs: it takes a video's mean and has no retakes.",
 }
 
 
@@ -37,7 +38,7 @@ def error_tables(about: Description) -> list[Table]:
     task, rows = TASKS[about.task], about.measurements
     counts = {key: key.capitalize() for key in task.counts}
     rates = counts | {m.key: m.heading for m in task.metrics if m.on_card and m.at_threshold}
-    headings = rates | {m.key: m.heading for m in task.metrics if m.on_card} | {"unscored": "No face"}
+    headings = rates | {m.key: m.heading for m in task.metrics if m.on_card} | REFUSED
     body: list[list[TableValue]] = [
         [_label(row), row["by"], _exact(row["threshold"]), *(figure_of(row, key) for key in headings)]
         for row in rows

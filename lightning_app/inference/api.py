@@ -162,21 +162,18 @@ class RecognitionModel(_Model):
             enrolled: `a` is a trusted reference, such as a passport photo. It need not be live, is never
                 asked for again, and may have a ghost image.
         """
-        if enrolled and not isinstance(a, Embedding):
-            a = self.embed(a, enrolled=True)
-        if liveness is None:
-            first, second = (one if isinstance(one, Embedding) else self.embed(one) for one in (a, b))
-            return self._verification(first, second, ())
-        if not isinstance(liveness, LivenessModel):
+        if not isinstance(liveness, LivenessModel | None):
             raise ModelError(f"`liveness` takes a LivenessModel, not a {type(liveness).__name__}.")
-        first, checks = (a, ()) if enrolled else self._live_embedding(a, liveness)
-        second, check = self._live_embedding(b, liveness)
-        return self._verification(first, second, (*checks, *check))
+        first, first_checks = self._side(a, None if enrolled else liveness, enrolled)
+        second, second_checks = self._side(b, liveness, enrolled=False)
+        return self._verification(first, second, first_checks + second_checks)
 
-    def _live_embedding(
-        self, source: Input | Embedding, liveness: LivenessModel
+    def _side(
+        self, source: Input | Embedding, liveness: LivenessModel | None, enrolled: bool
     ) -> tuple[Embedding, tuple[Prediction, ...]]:
-        """From the frames that are themselves live. Both networks share one decoding and one detection."""
+        """One input's embedding, from the frames that are themselves live, and its liveness check if any."""
+        if liveness is None:
+            return source if isinstance(source, Embedding) else self.embed(source, enrolled=enrolled), ()
         if isinstance(source, Embedding):
             raise ModelError(
                 "An Embedding cannot be checked for liveness. Pass a stored one first, with enrolled=True, "
@@ -193,10 +190,13 @@ class RecognitionModel(_Model):
         vectors = np.array(tally.outputs[self.task])
         if refusal := tally.refusal() or self._second_person(vectors):
             return Embedding(tally.name, None, *refusal, self.identity, self.synthetic)
-        return Embedding(tally.name, unit(vectors[kept].sum(0)), model=self.identity, synthetic=self.synthetic)
+        return Embedding(
+            tally.name, unit(vectors[kept].sum(0)), model=self.identity, synthetic=self.synthetic
+        )
 
     def _second_person(self, vectors: np.ndarray) -> Refusal | None:
-        if len(vectors) > 1 and similarities(vectors, vectors)[np.triu_indices(len(vectors), 1)].min() < self.threshold:
+        pairs = np.triu_indices(len(vectors), 1)
+        if len(vectors) > 1 and similarities(vectors, vectors)[pairs].min() < self.threshold:
             return Refusal(Outcome.SEVERAL_FACES, "its frames show different people")
         return None
 

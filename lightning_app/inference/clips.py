@@ -58,7 +58,9 @@ class Clip:
         """What was wrong with the frames that are not usable."""
         if self.frames == 1:
             return self.first_crowd or "".join(self.retakes)
-        faults = [f"{reason} in {count} of {self.frames} frames" for reason, count in self.retakes.most_common()]
+        faults = [
+            f"{reason} in {count} of {self.frames} frames" for reason, count in self.retakes.most_common()
+        ]
         if 0 < self.faceless < self.frames:
             faults.append(f"a face in {self.frames - self.faceless} of {self.frames} frames")
         return "; ".join([*faults, self.first_crowd] if self.crowded else faults)
@@ -69,7 +71,9 @@ class Clip:
             return Refusal(Outcome.SEVERAL_FACES, self.detail)
         if self.usable >= self.majority:
             return None
-        return Refusal(Outcome.RETAKE if self.retakes.total() > self.faceless else Outcome.NO_FACE, self.detail)
+        return Refusal(
+            Outcome.RETAKE if self.retakes.total() > self.faceless else Outcome.NO_FACE, self.detail
+        )
 
     def score(self, of_usable_frames: Sequence[float]) -> float:
         """The highest score that most of all its frames reach, so it passes a threshold if they do."""

@@ -39,7 +39,7 @@ def checked_vector(embedding: Embedding, model: str) -> np.ndarray | None:
     try:
         vector = np.asarray(embedding.vector, np.float32)
     except (TypeError, ValueError, OverflowError):
-        vector = np.empty(0)
+        vector = np.empty(0, np.float32)
     if vector.ndim != 1 or not vector.any() or not np.isfinite(vector).all():
         raise ModelError(
             f"The vector of {embedding.input} is not one row of finite numbers, as `embed` gives. "

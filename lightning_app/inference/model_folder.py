@@ -56,6 +56,7 @@ class Measurement(TypedDict):
     by: str  # what scored it
     threshold: float | None
     unscored: int
+    retakes: NotRequired[int]  # samples or pairs; the rates count them as rejections
     groups: dict[str, dict[str, float | None]]
     change: NotRequired[dict[str, float]]  # of int8, against the row before
 

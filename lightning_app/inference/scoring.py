@@ -123,7 +123,9 @@ class Scorer:
             return Look(len(people)), []
         look = Look(1, "" if reading.enrolled else retake_reason(scene, people[0]))
         settings = (model.about for model, _ in self._networks)
-        return look, [resized(crop_face(scene.image, people[0], one.crop), one.image_size) for one in settings]
+        return look, [
+            resized(crop_face(scene.image, people[0], one.crop), one.image_size) for one in settings
+        ]
 
     def _score(self, batch: list[tuple[Tally, Crops]]) -> None:
         if not batch:

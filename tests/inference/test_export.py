@@ -11,6 +11,7 @@ from lightning_app.export import exporting
 from lightning_app.runs.folder import Run
 from lightning_app.runs.trained import TrainedRun
 from modules.ldcformer_fas import LDCformerFAS
+from modules.metrics.pad import pad_metrics
 from tests import tiny
 from tests.inference.exports import CPU_CHOICES, contents, description, edit_description
 
@@ -20,15 +21,28 @@ def exported(request):
     return request.getfixturevalue(f"{request.param}_run"), request.getfixturevalue(f"{request.param}_model")
 
 
-def test_threshold_and_rates_are_those_of_test(exported):
-    run, model = exported
-    [(name, tested)] = Run(run).results.test_sets.items()
-    about = description(model)
+def test_threshold_and_rates_of_stills_are_those_of_test(fr_run, fr_model):
+    [(name, tested)] = Run(fr_run).results.test_sets.items()
+    about = description(fr_model)
     assert about["threshold"] == pytest.approx(tested["threshold"], abs=1e-4)
     assert about["threshold_source"] == tested["threshold_source"]
     [row] = [row for row in about["measurements"] if row["role"] == "test"]
-    assert (row["data"], row["auc"]) == (name, tested["auc"])
-    assert all(row[rate] == tested[rate] for rate in ("apcer", "bpcer", "fmr", "fnmr") if rate in tested)
+    assert (row["data"], row["auc"]) == (name, pytest.approx(tested["auc"], abs=0.01))
+    assert all(row[rate] == tested[rate] for rate in ("fmr", "fnmr"))
+
+
+def test_threshold_and_rates_of_videos_follow_most_of_their_frames(fas_run, fas_model):
+    trained, about = TrainedRun.find(fas_run), description(fas_model)
+    data, network = trained.data(), trained.model()
+
+    def medians(scored):  # of three frames each
+        scores = network(scored[list(range(len(scored)))].images).detach().double().reshape(-1, 3)
+        return scored.samples[["label", "attack"]].assign(score=scores.median(1).values.numpy())
+
+    expected = pad_metrics(medians(data.test_sets[0]), medians(data.dev_set))
+    assert about["threshold"] == pytest.approx(expected["threshold"], abs=1e-4)
+    [row] = [row for row in about["measurements"] if row["role"] == "test"]
+    assert all(row[rate] == pytest.approx(expected[rate]) for rate in ("auc", "apcer", "bpcer"))
 
 
 def test_every_runtime_here_was_checked(exported):

@@ -22,7 +22,7 @@ from lightning_app.inference.api import LivenessModel, Outcome
 DECISIONS = (Outcome.LIVE, Outcome.ATTACK)
 
 
-def test_scores_on_the_original_files_equal_those_of_test(
+def test_test_takes_the_mean_of_the_frames_that_predict_scores(
     livefair, fas_run, fas_model, tiny_root, pictures, tmp_path
 ):
     root, run = shutil.copytree(tiny_root, tmp_path / "data"), shutil.copytree(fas_run, tmp_path / "run")
@@ -34,12 +34,13 @@ def test_scores_on_the_original_files_equal_those_of_test(
     on_cpu = ["--trainer.accelerator", "cpu", "--trainer.precision", "32-true"]
     assert livefair("test", run, "--data.root", root, "--data.test", "[liveness_folder]", *on_cpu).status == 0
     tested = pd.read_csv(next(run.glob("retests/*/scores/test_*.csv")))
-    rows = json.loads(livefair("predict", fas_model, source, "--json", "--precision", 32).out)
+    rows = json.loads(livefair("predict", fas_model, source, "--json", "--per_frame", "--precision", 32).out)
     expected = {
         str(source / sample): score for sample, score in zip(tested["sample"], tested["score"], strict=True)
     }
-    assert {row["input"]: row["score"] for row in rows} == pytest.approx(expected, abs=1e-5)
-    assert [(row["frames"], row["scored_frames"]) for row in rows] == [(8, 7), (1, 1)] * 2
+    scores = pd.DataFrame(rows).groupby("input")["score"]
+    assert scores.mean().to_dict() == pytest.approx(expected, abs=1e-5)
+    assert list(zip(scores.size(), scores.count(), strict=True)) == [(8, 7), (1, 1)] * 2
 
 
 def test_every_input_gets_an_outcome_and_bad_ones_stop_nothing(livefair, fas_model, pictures, tmp_path):
@@ -155,15 +156,15 @@ def test_48_megapixels(liveness, tmp_path):
     assert liveness.predict(tmp_path / "large.jpg").outcome in DECISIONS
 
 
-def test_a_video_is_the_mean_of_its_frames(liveness, pictures):
+def test_a_video_has_the_score_that_most_of_its_frames_reach(liveness, pictures):
     video = pictures / "captures/live/0/clip.mp4"
     frames = list(liveness.predict_many(video, every_frame=True, per_frame=True))
     assert [one.frame for one in frames] == list(range(11)) and frames[2].outcome is Outcome.NO_FACE
-    mean = np.mean([one.score for one in frames if one.score is not None])
-    assert liveness.predict(video, every_frame=True).score == pytest.approx(mean, abs=1e-6)
+    median = np.median([one.score or 0 for one in frames])
+    assert liveness.predict(video, every_frame=True).score == pytest.approx(median, abs=1e-6)
 
 
-def test_a_second_person_in_one_frame_refuses_the_video(liveness, pictures, tmp_path):
+def test_a_second_person_in_a_third_of_the_frames_refuses_the_video(liveness, pictures, tmp_path):
     two = read_image(pictures / "two.png")
     alone = np.hstack([draw_face(0), read_image(pictures / "wall.png")])
     write_video(tmp_path / "clip.mp4", [alone, two, alone], "h264")
@@ -197,8 +198,9 @@ def test_real_captures(liveness, real_data):
     assert results.pop("two_faces.png").outcome is Outcome.SEVERAL_FACES
     for name in ("LICENSE.txt", "labels.csv"):
         assert results.pop(name).outcome is Outcome.UNREADABLE
-    assert len(results) == 9 and all(one.outcome in DECISIONS for one in results.values())
-    assert results["face_noface.mov"].detail == "a face in 3 of 8 frames"
+    leaving = results.pop("face_noface.mov")
+    assert (leaving.outcome, leaving.detail) == (Outcome.NO_FACE, "a face in 3 of 8 frames")
+    assert len(results) == 8 and all(one.outcome in DECISIONS for one in results.values())
     upright, turned = results["single_face.mp4"], results["single_face_rotated_derived.mp4"]
     assert turned.scored_frames == 8 and turned.score == pytest.approx(upright.score, abs=0.02)
 

@@ -34,9 +34,10 @@ def test_outcomes(livefair, fr_model, pictures):
         return json.loads(outcome.out)["outcome"], outcome.status
 
     assert verify("face.png", "--threshold", 0.9999, "--strict") == ("match", 0)
-    assert verify("other.png", "--threshold", 0.9999, "--strict") == ("no match", 3)
-    assert verify("wall.png") == ("no face", 0)
-    assert verify("two.png") == ("several faces", 0)
+    assert verify("other.png", "--threshold", 0.9999) == ("no match", 3)
+    assert verify("other.png", "--threshold", 0.9999, "--no-strict") == ("no match", 0)
+    assert verify("wall.png") == ("no face", 3)
+    assert verify("two.png") == ("several faces", 3)
     assert verify("broken.jpg") == ("unreadable", 1)
 
 
@@ -45,6 +46,7 @@ def test_an_attack_is_never_compared(livefair, fr_model, fas_copy, pictures):
     outcome = livefair("verify", fr_model, *[pictures / "face.png"] * 2, "--liveness", fas_copy, "--json")
     result = json.loads(outcome.out)
     assert (result["outcome"], result["score"], len(result["liveness"])) == ("attack", None, 2)
+    assert outcome.status == 3
 
 
 def test_both_must_be_live_unless_the_first_is_enrolled(fr_model, fas_model, liveness, pictures):
