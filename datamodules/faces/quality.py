@@ -24,6 +24,7 @@ LEAST_DETAIL, LEAST_DETAIL_ALONG = 0.23, 1.3
 
 SIDE, RIM = 64, 6  # of the thumbnail that is measured
 SPOT = 8  # its pixels that make a spot
+BLANK_RANGE = 5  # levels between the darkest and the brightest spot of a picture of nothing
 FACE_ASPECT = 0.8  # a detector's box, width over height
 
 
@@ -31,7 +32,7 @@ class Look(NamedTuple):
     """What one frame shows."""
 
     people: int
-    retake: str = ""  # why its face is too poor to judge
+    retake: str = ""  # why it is too poor to judge
 
 
 def retake_reason(scene: Scene, face: Face) -> str:
@@ -56,19 +57,50 @@ def crop_retake_reason(crop: np.ndarray, margin: float) -> str:
     return _picture_fault(crop[top : len(crop) - top, left : len(crop) - left])
 
 
+def faceless_reason(image: np.ndarray) -> str:
+    """The exposure that may have hidden a face from the detector. Empty for a blank or ordinary picture."""
+    thumbnail = _thumbnail(image)
+    grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)
+    shadow, highlight = _extremes(grey)
+    if highlight - shadow <= BLANK_RANGE:
+        return ""
+    if _is_dark(thumbnail):
+        return TOO_DARK
+    return WASHED_OUT if shadow > HIGHEST_SHADOW * 255 or _is_white(grey) else ""
+
+
 def _picture_fault(face: np.ndarray) -> str:
     if not face.size:
         return TOO_SMALL
-    # Sampling to twice the size and halving costs the same for a face of any size.
-    thumbnail = cv2.resize(cv2.resize(face, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE))
-    red, green, blue = cv2.split(thumbnail)
-    if np.count_nonzero(cv2.max(cv2.max(red, green), blue) >= LEAST_HIGHLIGHT) < SPOT:
+    thumbnail = _thumbnail(face)
+    if _is_dark(thumbnail):
         return TOO_DARK
     grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)
-    levels = np.sort(grey, axis=None, kind="stable")
-    if levels[SPOT] > HIGHEST_SHADOW * levels[-SPOT] or (_inside(grey) >= WHITE).mean() > MOST_WHITE:
+    shadow, highlight = _extremes(grey)
+    if shadow > HIGHEST_SHADOW * highlight or _is_white(grey):
         return WASHED_OUT
     return BLURRED if _is_blurred(grey.astype(np.float32)) else ""
+
+
+def _thumbnail(image: np.ndarray) -> np.ndarray:
+    """Sampling to twice the size and halving costs the same for a picture of any size."""
+    return cv2.resize(cv2.resize(image, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE))
+
+
+def _extremes(grey: np.ndarray) -> tuple[int, int]:
+    """The levels of the darkest and the brightest spot."""
+    levels = np.sort(grey, axis=None, kind="stable")
+    return int(levels[SPOT]), int(levels[-SPOT])
+
+
+def _is_dark(thumbnail: np.ndarray) -> bool:
+    """By the brightest channel, so that a coloured lamp is not taken for darkness."""
+    _, highlight = _extremes(np.maximum.reduce(cv2.split(thumbnail)))
+    return highlight < LEAST_HIGHLIGHT
+
+
+def _is_white(grey: np.ndarray) -> bool:
+    return bool((_inside(grey) >= WHITE).mean() > MOST_WHITE)
 
 
 def _is_blurred(grey: np.ndarray) -> bool:

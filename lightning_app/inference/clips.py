@@ -33,14 +33,14 @@ class Clip:
     def add(self, look: Look, number: int = 0) -> bool:
         """Count frame `number`, and say whether it is usable."""
         self.frames += 1
-        if not look.people:
-            self.faceless += 1
-        elif look.people > 1:
+        if look.people > 1:
             self.crowded += 1
             where = f" in frame {number}" if number else ""
             self.first_crowd = self.first_crowd or f"{look.people} faces{where}"
         elif look.retake:
             self.retakes[look.retake] += 1
+        elif not look.people:
+            self.faceless += 1
         else:
             return True
         return False

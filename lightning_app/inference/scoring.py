@@ -14,7 +14,7 @@ from datamodules.errors import DataError
 from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import resized
-from datamodules.faces.quality import Look, retake_reason
+from datamodules.faces.quality import Look, faceless_reason, retake_reason
 from datamodules.faces.scenes import find_faces
 from datamodules.inputs import Input, frames_of, name_of
 from lightning_app.inference.clips import FEWEST_FRAMES, Clip, Refusal
@@ -119,6 +119,8 @@ class Scorer:
                 people = scene.faces[:1]
             else:
                 people = scene.portraits() if reading.enrolled else scene.people()
+        if not people and not reading.enrolled:
+            return Look(0, faceless_reason(image)), []
         if len(people) != 1:
             return Look(len(people)), []
         look = Look(1, "" if reading.enrolled else retake_reason(scene, people[0]))
