@@ -9,7 +9,6 @@ from safetensors.torch import load_file
 from lightning_app.errors import CommandError
 from lightning_app.inference.model_folder import WEIGHTS_FILE, ModelFolder, description_in, open_model
 from lightning_app.inference.torch_runtime import model_arguments
-from lightning_app.runs.changes import flat_settings
 from lightning_app.runs.checkpoints import KEY
 from lightning_app.runs.config_files import Layer, configs_among, options_among
 from lightning_app.runs.folder import PROTOCOL
@@ -71,11 +70,14 @@ def starting_settings(source: Source, layers: Sequence[Layer]) -> tuple[Settings
     asked, path = Settings(*layers), source.start.path
     if source.task not in (None, asked.task):
         raise CommandError(f"{path} is a {source.task} model, and the config is for {asked.task}.")
-    current, shape = dict(flat_settings(asked.resolved)), {}
-    for name, value in asked.method.arguments_from(source.start).items():
-        shape["data.image_size" if name == "image_size" else f"model.{name}"] = value
+    sections = {section: asked.resolved[section]["init_args"] for section in ("model", "data")}
+    current = {f"{section}.{name}": one for section, own in sections.items() for name, one in own.items()}
+    given = asked.method.arguments_from(source.start)
+    shape = {
+        "data.image_size" if name == "image_size" else f"model.{name}": one for name, one in given.items()
+    }
     shape = {name: value for name, value in shape.items() if name in current}
-    for name in options_among(layers):
+    for name in (".".join(option.split(".")[:2]) for option in options_among(layers)):
         if name in shape and shape[name] != current[name]:
             raise CommandError(f"--{name} follows from {path}, which gives {shape[name]}. Leave it out.")
     return Settings(asked.resolved, *shape_layers(shape)), StartedFrom(

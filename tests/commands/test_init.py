@@ -16,7 +16,7 @@ def fit(livefair, tmp_path):
     """On new data, into tmp_path/run."""
     tiny.write_liveness(tmp_path / "data/mine", attacks=("print",))
     place = ("--data.root", tmp_path / "data", "--data.train", "[mine]", "--trainer.precision", "32-true")
-    return lambda *more: livefair("fit", "--resume", tmp_path / "run", *place, *more)
+    return lambda *more: livefair("fit", "--resume", tmp_path / "run", *more, *place)
 
 
 def test_a_run_goes_on_from_an_earlier_ones_weights_and_recipe(fit, fas_run, tmp_path):
@@ -35,7 +35,7 @@ def test_an_export_gives_the_network_its_shape_and_weights(fit, tmp_path):
 
 
 @pytest.mark.parametrize("saving", [0, 300], ids=["after a checkpoint", "before one"])
-def test_a_stopped_run_keeps_its_start(fit, livefair, tmp_path, saving):
+def test_a_stopped_run_keeps_its_start(fit, tmp_path, saving):
     line = (
         "--config",
         tiny.CONFIGS["fas"],
@@ -47,13 +47,7 @@ def test_a_stopped_run_keeps_its_start(fit, livefair, tmp_path, saving):
     assert fit(*line).status == 0
     whole = last_checkpoint((tmp_path / "run").rename(tmp_path / "whole"))
     assert fit(*line, callbacks((Crash, {"step": 1}))).status == 1
-    again = line if saving == 0 else ()
-    assert (
-        livefair(
-            "fit", "--resume", tmp_path / "run", *again, "--trainer.callbacks=[]", "--data.train", "[mine]"
-        ).status
-        == 0
-    )
+    assert fit(*(line if saving == 0 else ()), "--trainer.callbacks=[]").status == 0
     resumed = last_checkpoint(tmp_path / "run")
     torch.testing.assert_close(resumed["state_dict"], whole["state_dict"], rtol=0, atol=0)
     assert resumed["livefair"]["started_from"] == whole["livefair"]["started_from"]
