@@ -10,11 +10,11 @@ from datamodules.errors import DataError
 
 
 @contextmanager
-def locked(folder: Path, command: str) -> Iterator[None]:
+def locked(folder: Path, command: str, file: str = ".lock") -> Iterator[None]:
     """Hold `folder`, which is made if need be. The system frees it however the process ends."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
+        lock = FileLock(folder / file).acquire(timeout=0)
     except Timeout:
         raise DataError(f"Another `{command}` is using {folder}. Stop it or let it finish.") from None
     with lock:

@@ -22,6 +22,7 @@ COMMANDS = {
     "dashboard": "build the W&B workspace for loss-term ablations",
     "explain": "draw what a model attends to",
     "export": "turn a run into a self-contained model folder",
+    "import": "make a model folder from another maker's network",
     "calibrate": "set a model's threshold for a target error rate",
     "predict": "decide whether faces are live",
     "verify": "decide whether two faces are the same person",

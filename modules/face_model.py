@@ -110,6 +110,11 @@ class FaceModel(LightningModule):
         return kept
 
     @classmethod
+    def pretrained_licences(cls, arguments: Mapping[str, Any]) -> dict[str, str | None] | None:
+        """For the card: the weights that `network` starts from, with their licences. None is unknown."""
+        return None
+
+    @classmethod
     def arguments_from(cls, start: Start) -> dict[str, Any]:
         """The constructor arguments and the `image_size` under which `start_from` takes these weights."""
         names = (*cls.shape_arguments, "image_size")

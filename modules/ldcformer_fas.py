@@ -1,11 +1,12 @@
 """LDCformer with its three training strategies. docs/ldcformer.md lists the departures from the paper."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,7 +18,7 @@ from losses.triplet import triplet_loss
 from modules.checkpoint_file import read_checkpoint_file
 from modules.errors import ModelError
 from modules.explanation import Sheet
-from modules.face_model import FaceModel, StepOutput
+from modules.face_model import TIMM_FILE_ARGUMENTS, FaceModel, StepOutput
 from modules.networks.attention_maps import AttentionEstimators, AuxiliaryNet, paired_maps
 from modules.networks.ldcformer import LDCformer
 from modules.networks.local_operators import OperatorName, unfolded
@@ -119,6 +120,15 @@ class LDCformerFAS(FaceModel):
 
     def inference_network(self) -> nn.Module:
         return self.network.folded()
+
+    @classmethod
+    def pretrained_licences(cls, arguments: Mapping[str, Any]) -> dict[str, str | None] | None:
+        if set(arguments.get("backbone_args") or ()) & set(TIMM_FILE_ARGUMENTS):
+            return {"a file named in backbone_args": None}
+        if not arguments["pretrained"]:
+            return {}
+        weights = timm.models.get_pretrained_cfg(arguments["backbone"])
+        return {f"timm's {arguments['backbone']}": weights.license if weights else None}
 
     @classmethod
     def arguments_from(cls, start: Start) -> dict[str, Any]:

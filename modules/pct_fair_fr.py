@@ -140,6 +140,10 @@ class PCTFairFR(FaceModel):
             fit_to_data(self.network, self.centres, self._stand_in_norms, self.trainer)
         self._stand_in_norms = None
 
+    @classmethod
+    def pretrained_licences(cls, arguments: Mapping[str, Any]) -> dict[str, str | None] | None:
+        return {"an arcface_torch or AdaFace file": None} if arguments.get("initial_weights") else {}
+
     def explanation(self, face: np.ndarray) -> Sheet:
         """Titles give the range, since stretching it would make nearly uniform attention look sharp."""
         panels = []

@@ -9,19 +9,14 @@ from datamodules.errors import DataError
 from datamodules.fingerprints import seen_in_training
 from datamodules.store import Store
 from datamodules.whole_sets import matching_store, whole_set
-from lightning_app.export.measurements import (
-    figure_of,
-    int8_measurement,
-    measurement,
-    score_table,
-    target_threshold,
-)
-from lightning_app.export.model_card import save_with_card
+from lightning_app.export.measurements import int8_measurement, measurement, score_table, target_threshold
+from lightning_app.export.model_card import earlier_card, save_with_card
 from lightning_app.inference.model_folder import (
     FINGERPRINTS_FILE,
     INT8_FILE,
     Measurement,
     ModelFolder,
+    figure_of,
 )
 from lightning_app.inference.runtimes import Precision, Runtime, RuntimeName
 from lightning_app.reports.terminal import say
@@ -49,7 +44,8 @@ def calibrate(
         fitting = " or ".join(f"--{name}" for name in task.targets)
         raise ModelError(f"{model.path} is a {about.task} model, so its target is {fitting}.")
     store = matching_store(prepared, about.task, about.crop)
-    _refuse_training_subjects(model, store)
+    if not about.imported:
+        _refuse_training_subjects(model, store)
     scored = whole_set(store, about.image_size)
     # Whether the sample supports the target follows from its counts, so it is refused before any scoring.
     blank = np.ones(len(scored) if task.scores_are_probabilities else (len(scored), 1))
@@ -65,11 +61,12 @@ def calibrate(
     if (price := figure_of(rows[0], task.targets[rate])) >= USELESS_RATE:
         say(f"warning: at this threshold {task.targets[rate].upper()} is {price:.0f}%.")
 
+    card = earlier_card(model.path, about)
     about.threshold = value
     origin = f"synthetic {store.name}" if store.synthetic else store.name
     about.threshold_source = f"{source} Calibrated on {origin}."
     about.measurements = [*rows, *(row for row in about.measurements if row["role"] != "calibration")]
-    save_with_card(model)
+    save_with_card(model, card)
     return rows
 
 

@@ -1,12 +1,10 @@
-"""Proving that an export computes what its checkpoint does."""
+"""Proving that a model folder computes what the network that it was made from does."""
 
 import numpy as np
-import torch
 
 from lightning_app.inference.model_folder import ModelFolder, RuntimeCheck
-from lightning_app.inference.runtimes import Runtime, fastest_first
+from lightning_app.inference.runtimes import Network, Runtime, fastest_first, runtimes_for
 from modules.errors import ModelError
-from modules.face_model import FaceModel
 
 # The largest change in a face's live log-odds, or distance between its two unit embeddings.
 TOLERANCES = {"liveness": {"32": 0.002, "16": 0.2}, "recognition": {"32": 0.0005, "16": 0.05}}
@@ -14,43 +12,52 @@ SATURATED = 25  # log-odds past which a float64 probability no longer resolves t
 
 
 def difference(outputs: np.ndarray, expected: np.ndarray) -> float:
-    """In the terms of TOLERANCES. NaN if an output is not finite."""
-    gap = outputs.clip(-SATURATED, SATURATED) - expected.clip(-SATURATED, SATURATED)
-    if not np.isfinite(outputs).all():
+    """In the terms of TOLERANCES. NaN if an output is missing or not finite."""
+    if outputs.shape != expected.shape or not np.isfinite(outputs).all():
         return np.nan
+    gap = outputs.clip(-SATURATED, SATURATED) - expected.clip(-SATURATED, SATURATED)
     return float(np.linalg.norm(gap.reshape(len(expected), -1), axis=1).max())
 
 
-def check_runtimes(model: ModelFolder, trained: FaceModel, images: np.ndarray) -> list[RuntimeCheck]:
-    """Run `images` through each runtime here, loaded from the folder, and through the checkpoint's model.
+def in_two_batches(network: Network, images: np.ndarray) -> np.ndarray:
+    """Of two sizes, since a graph can be right for only the one that it was traced with."""
+    return np.concatenate([network(images[:1]), network(images[1:])])
+
+
+def check_runtimes(model: ModelFolder, images: np.ndarray, expected: np.ndarray) -> list[RuntimeCheck]:
+    """Run `images` through each runtime here, loaded from the folder.
 
     A difference at 32 bits is a fault and raises. At 16 bits it is rounding, and only marks that choice.
+    So does any failure of OpenVINO with another maker's graph, which was not written for it.
     """
-    task = model.about.task
-    with torch.inference_mode():
-        expected = trained(torch.tensor(images))
-    if not expected.isfinite().all():
-        raise ModelError("The checkpoint's outputs are not finite: training has diverged.")
-    if expected.ndim == 1:  # probabilities near 0 or 1 would hide a difference
-        expected = expected.logit()
     checks: list[RuntimeCheck] = []
-    for name, precision in fastest_first():
+    for name, precision in fastest_first(*runtimes_for(model)):
         if precision == "int8":
             continue
-        runtime = Runtime(model, name, precision)
-        # Two sizes of batch, since a graph can be right for only the one that it was traced with.
-        found = difference(np.concatenate([runtime(images[:1]), runtime(images[1:])]), expected.numpy())
-        tolerance = TOLERANCES[task][precision]
-        if precision == "32" and not found <= tolerance:
-            raise ModelError(
-                f"In {name} the export differs from the checkpoint by {found:.2g}, over the tolerance of "
-                f"{tolerance:g}, so nothing was written. Upgrade or uninstall {name}. In your own class, "
-                "`inference_network` must compute what `forward` does."
-            )
+        may_fail = model.about.imported is not None and name == "openvino"
+        try:
+            found = difference(in_two_batches(Runtime(model, name, precision), images), expected)
+        except (ModelError, RuntimeError):
+            if not may_fail:
+                raise
+            found = np.nan
+        tolerance = TOLERANCES[model.about.task][precision]
         shown, passed = found if np.isfinite(found) else None, found <= tolerance
+        if precision == "32" and not passed and not may_fail:
+            raise ModelError(_mismatch(model, name, found, tolerance))
         checks.append(
             RuntimeCheck(
                 runtime=name, precision=precision, difference=shown, tolerance=tolerance, passed=passed
             )
         )
     return checks
+
+
+def _mismatch(model: ModelFolder, runtime: str, found: float, tolerance: float) -> str:
+    gap = f"by {found:.2g}, over the tolerance of {tolerance:g}, so nothing was written"
+    if model.about.imported:
+        return f"In {runtime} the model differs from its file {gap}. Export it in eval mode, without dropout."
+    return (
+        f"In {runtime} the export differs from the checkpoint {gap}. Upgrade or uninstall {runtime}. "
+        "In your own class, `inference_network` must compute what `forward` does."
+    )

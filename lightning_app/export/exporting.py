@@ -1,36 +1,35 @@
 """From a checkpoint to a checked model folder."""
 
 import secrets
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from safetensors.torch import save
+import numpy as np
+import torch
 from torch import nn
 
 from datamodules.errors import DataError
 from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import DetectorName
-from datamodules.faces.detectors import yunet_weights
 from datamodules.fingerprints import write_fingerprints
 from datamodules.liveness_settings import DEFAULT_FRAMES
 from datamodules.whole_sets import matching_store, some_faces
 from lightning_app.errors import CommandError
 from lightning_app.export.checks import check_runtimes
-from lightning_app.export.measurements import figure_of, int8_measurement, judged, measurement, score_table
-from lightning_app.export.model_card import save_with_card
+from lightning_app.export.measurements import int8_measurement, judged, measurement, score_table
+from lightning_app.export.network_files import write_network_files
 from lightning_app.export.quantisation import write_int8
-from lightning_app.export.replacing import replacing
+from lightning_app.export.replacing import add_detector, check_calibration_fits, replacing, save_over
 from lightning_app.inference import model_folder as files
-from lightning_app.inference.model_folder import Description, Measurement, ModelFolder
+from lightning_app.inference.model_folder import Description, Measurement, ModelFolder, figure_of
 from lightning_app.inference.runtimes import Runtime
 from lightning_app.reports.terminal import say
 from lightning_app.runs.classes import path_of
 from lightning_app.runs.records import Provenance
 from lightning_app.runs.trained import TrainedRun
 from lightning_app.tasks import TASKS
+from modules.errors import ModelError
 from modules.face_model import FaceModel
-from modules.networks.onnx_graph import write_onnx
 
 CHECKED_FACES, INT8_FACES = 8, 128
 NO_THRESHOLD = "Its run picked the checkpoint and the threshold on the test set, so none was exported."
@@ -58,23 +57,31 @@ def export(
             draft / files.FINGERPRINTS_FILE, about.salt, stores, _subjects(trained.checkpoint.about)
         )
         model.record_files()
+        check_calibration_fits(model, out)
 
         say("Checking it against the checkpoint")
-        about.checks = check_runtimes(model, module, some_faces(stores, CHECKED_FACES, about.image_size))
+        faces = some_faces(stores, CHECKED_FACES, about.image_size)
+        about.checks = check_runtimes(model, faces, _checkpoint_outputs(module, faces))
         _measure_dev(model, data, bool(int8))
         about.measurements += _test_measurements(trained, model, data)
-        save_with_card(model)
+        about = save_over(model, out)
     return ModelFolder(out, about)
 
 
 def write_network(model: ModelFolder, network: nn.Module) -> None:
     """Write what `predict` and `verify` load: the network in both forms, and the detector."""
-    if model.about.crop.detector == "yunet":
-        shutil.copyfile(yunet_weights(), model.path / files.DETECTOR_FILE)
-    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    (model.path / files.WEIGHTS_FILE).write_bytes(save(weights))
-    write_onnx(network, model.about.image_size, model.path / files.GRAPH_FILE)
+    add_detector(model)
+    write_network_files(network, model.about.image_size, model.path)
     model.record_files()
+
+
+@torch.inference_mode()
+def _checkpoint_outputs(module: FaceModel, faces: np.ndarray) -> np.ndarray:
+    outputs = module(torch.tensor(faces))
+    if not outputs.isfinite().all():
+        raise ModelError("The checkpoint's outputs are not finite: training has diverged.")
+    # Probabilities near 0 or 1 would hide a difference.
+    return (outputs.logit() if outputs.ndim == 1 else outputs).numpy()
 
 
 def _description(
@@ -108,7 +115,14 @@ def _description(
         },
         salt=secrets.token_hex(16),
         threshold_source=NO_THRESHOLD,
+        pretrained=_pretrained(trained, model),
     )
+
+
+def _pretrained(trained: TrainedRun, model: FaceModel) -> dict[str, str | None] | None:
+    if trained.checkpoint.about.started_from:
+        return {"those that `fit --init` started from": None}
+    return model.pretrained_licences(trained.model_arguments)
 
 
 def _subjects(about: Provenance) -> dict[str, list[str]]:

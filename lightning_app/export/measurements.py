@@ -1,7 +1,7 @@
 """An exported network's error rates on prepared data, under the rule that `predict` and `verify` apply."""
 
 from itertools import islice
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from datamodules.recognition.verification_set import VerificationSet
 from datamodules.sources.records import LIVE
 from lightning_app.inference.api import LivenessModel, Outcome, RecognitionModel
 from lightning_app.inference.clips import Clip
-from lightning_app.inference.model_folder import Measurement
+from lightning_app.inference.model_folder import Measurement, figure_of
 from lightning_app.inference.runtimes import Runtime
 from lightning_app.inference.scoring import BATCH_SIZE, as_scores
 from lightning_app.reports.terminal import progress_bar
@@ -97,11 +97,6 @@ def measurement(
     if "refused" in table:
         row["retakes"] = int((table["refused"] == Outcome.RETAKE).sum())
     return cast(Measurement, row | {key: figures[key] for key in (*task.counts, *keys)})
-
-
-def figure_of(row: Measurement, key: str) -> Any:
-    """One of its task's counts or metrics, or None."""
-    return row.get(key)
 
 
 def int8_measurement(

@@ -1,9 +1,19 @@
-"""The model card, and the tables that `export` and `calibrate` print from it."""
+"""The model card, and the tables that `export`, `import` and `calibrate` print from it."""
+
+from pathlib import Path
+from typing import NamedTuple
 
 from datamodules.atomic import write_text
 from datamodules.sources.catalogue import SOURCES
-from lightning_app.export.measurements import figure_of
-from lightning_app.inference.model_folder import CARD_FILE, Description, Measurement, ModelFolder
+from lightning_app.export.card_edits import with_edits, with_leftovers
+from lightning_app.inference.model_folder import (
+    CARD_FILE,
+    Description,
+    Measurement,
+    ModelFolder,
+    RuntimeCheck,
+    figure_of,
+)
 from lightning_app.reports.tables import Table, TableValue
 from lightning_app.tasks import TASKS
 
@@ -26,12 +36,41 @@ ROLES = {
 }
 
 
-def save_with_card(model: ModelFolder) -> None:
-    about = model.about
-    tables = [*error_tables(about), _data_table(about), _settings_table(about), checks_table(about)]
+class EarlierCard(NamedTuple):
+    found: list[str]  # with the user's edits
+    generated: list[str]
+    exact: bool  # otherwise `generated` is only what today's code makes of the same description
+
+
+def earlier_card(folder: Path, about: Description | None) -> EarlierCard | None:
+    """Read it before `about` is changed. That is None where model.json is damaged."""
+    if not (folder / CARD_FILE).is_file():
+        return None
+    found = (folder / CARD_FILE).read_text("utf-8-sig", errors="backslashreplace").splitlines()
+    if about and about.card:
+        return EarlierCard(found, about.card, exact=True)
+    return EarlierCard(found, _card(about) if about else [], exact=False)
+
+
+def save_with_card(model: ModelFolder, earlier: EarlierCard | None) -> None:
+    lines = model.about.card = _card(model.about)
+    if earlier and earlier.exact:
+        lines = with_edits(earlier.generated, earlier.found, lines)
+    elif earlier:
+        lines = with_leftovers(earlier.generated + lines, earlier.found, lines)
     model.save_description()
-    opening = f"# {about.class_path.rpartition('.')[2]}\n\n{PURPOSES[about.task]}\n"
-    write_text(model.path / CARD_FILE, "\n".join([opening, *map(Table.markdown, tables)]))
+    write_text(model.path / CARD_FILE, "\n".join(lines) + "\n")
+
+
+def _card(about: Description) -> list[str]:
+    title = f"Imported {about.task} model" if about.imported else about.class_path.rpartition(".")[2]
+    tables = [*error_tables(about), *origin_tables(about)]
+    return "\n".join([f"# {title}\n\n{PURPOSES[about.task]}\n", *map(Table.markdown, tables)]).splitlines()
+
+
+def origin_tables(about: Description) -> list[Table]:
+    data = [] if about.imported else [_data_table(about)]
+    return [*data, _weights_table(about), _settings_table(about), checks_table(about)]
 
 
 def error_tables(about: Description) -> list[Table]:
@@ -76,16 +115,34 @@ def checks_table(about: Description) -> Table:
             check["precision"],
             _exact(check["difference"], 2),
             _exact(check["tolerance"]),
-            "agrees" if check["passed"] else "too coarse: never the default",
+            _verdict(check),
         ]
         for check in about.checks
     ]
     columns = ["Runtime", "Bits", "Difference", "Tolerance", "Result"]
     return Table(
-        "Checked against the checkpoint",
+        f"Checked against the {'imported file' if about.imported else 'checkpoint'}",
         columns,
         rows,
         [f"The difference is the largest {DIFFERENCES[about.task]}."],
+    )
+
+
+def _verdict(check: RuntimeCheck) -> str:
+    if check["passed"]:
+        return "agrees"
+    return f"{'too coarse' if check['precision'] == '16' else 'fails'}: never the default"
+
+
+def _weights_table(about: Description) -> Table:
+    licences = {"not recorded": None} if about.pretrained is None else about.pretrained
+    rows = [[name, licence or "unknown"] for name, licence in licences.items()]
+    note = "Its training data is unknown here, so `calibrate` cannot tell whether it has seen your subjects."
+    return Table(
+        "Pretrained weights",
+        ["Weights", "Licence"],
+        rows or [["none: trained from scratch", "none needed"]],
+        [note] if about.imported else [],
     )
 
 
@@ -104,10 +161,17 @@ def _data_table(about: Description) -> Table:
 
 def _settings_table(about: Description) -> Table:
     training = about.training
+    origin: dict[str, TableValue]
+    if about.imported:
+        origin = {"File's SHA-256": about.imported["sha256"], **about.imported["settings"]}
+    else:
+        origin = {
+            "Backbone": about.architecture.get("backbone"),
+            "Protocol": training["protocol"],
+            "Checkpoint": f"step {training['step']}, selected on {training['selected_on']}",
+        }
     rows: list[list[TableValue]] = [
-        ["Backbone", about.architecture.get("backbone")],
-        ["Protocol", training["protocol"]],
-        ["Checkpoint", f"step {training['step']}, selected on {training['selected_on']}"],
+        *([name, value] for name, value in origin.items()),
         ["Crop", str(about.crop)],
         ["Detector", about.crop.detector],
         ["Network input", f"{about.image_size} x {about.image_size} uint8 RGB"],

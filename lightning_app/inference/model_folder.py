@@ -61,6 +61,17 @@ class Measurement(TypedDict):
     change: NotRequired[dict[str, float]]  # of int8, against the row before
 
 
+def figure_of(row: Measurement, key: str) -> Any:
+    """One of its task's counts or metrics, or None."""
+    return row.get(key)
+
+
+class Imported(TypedDict):
+    name: str
+    sha256: str  # of the maker's file
+    settings: dict[str, str]  # how it is fed and read, for people
+
+
 class RuntimeCheck(TypedDict):
     runtime: str
     precision: str
@@ -88,13 +99,17 @@ class Description:
     model_class: str | None = None  # None in a folder of format version 1
     digests: dict[str, str] = field(default_factory=dict)  # of the files; version 1 has none
     network_id: str | None = None  # None if it was exported as version 1: read `ModelFolder.identity`
+    batch: int | None = None  # the only size that an imported graph takes, if it cannot take any
+    pretrained: dict[str, str | None] | None = None  # each set of initial weights' licence; None is unknown
+    imported: Imported | None = None  # such a model's training is unknown, and it has no fingerprints
+    card: list[str] = field(default_factory=list)  # as it was generated, so that the user's edits show
 
     @property
     def class_path(self) -> str:
         return self.model_class or VERSION_1_CLASSES[self.task]
 
     def __post_init__(self) -> None:
-        counts = (self.crop.size, self.image_size, self.frames)
+        counts = (self.crop.size, self.image_size, self.frames, self.batch or 1)
         valid = {
             "task": self.task in CROP_KINDS,
             "crop": self.crop.kind == CROP_KINDS.get(self.task)
@@ -106,6 +121,7 @@ class Description:
             "checks": all({"runtime", "precision", "passed"} <= dict(c).keys() for c in self.checks),
             "files": isinstance(self.files, dict),
             "digests": isinstance(self.digests, dict) and isinstance(self.network_id, str | None),
+            "card": isinstance(self.card, list) and all(isinstance(line, str) for line in self.card),
             "model_class": isinstance(self.model_class, str | None),
             "training": "synthetic" in dict(self.training),
         }

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from lightning_app.inference.model_folder import GRAPH_FILE, INT8_FILE, ModelFolder
-from lightning_app.inference.runtimes import INT8_WEIGHT_LEVELS, Network, Precision, RuntimeName, threads
+from lightning_app.inference.runtimes import (
+    INT8_WEIGHT_LEVELS,
+    Network,
+    Precision,
+    RuntimeName,
+    fixed_batches,
+    threads,
+)
 from modules.errors import ModelError
 
 TELEMETRY = "openvino_telemetry"
@@ -23,20 +30,21 @@ class _Compiled:
     waiting for each other after every layer. Each form is compiled when it is first needed.
     """
 
-    def __init__(self, core: Any, graph: Any, precision: str) -> None:
-        self._core, self._graph, self._precision = core, graph, precision
+    def __init__(self, core: Any, graph: Any, precision: str, batch: int) -> None:
+        self._core, self._graph, self._precision, self._batch = core, graph, precision, batch
         self._queues: dict[int, Any] = {}
         self._previous_batch = 0  # a long job's last few images are not worth compiling for
         self._lock = threading.Lock()
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        outputs: list[Any] = [None] * len(images)
+        parts = list(fixed_batches(images, self._batch))
+        outputs: list[Any] = [None] * len(parts)
         with self._lock:
             in_bulk = max(len(images), self._previous_batch) > FEW_IMAGES
             self._previous_batch = len(images)
             queue = self._queue(math.gcd(threads(), MOST_STREAMS) if in_bulk else 1)
-            for place, image in enumerate(images):
-                queue.start_async(image[None], (outputs, place))
+            for place, part in enumerate(parts):
+                queue.start_async(part, (outputs, place))
             queue.wait_all()
         return np.concatenate(outputs)
 
@@ -57,17 +65,17 @@ class _Compiled:
 
 def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network:
     path = model.file(INT8_FILE if precision == "int8" else GRAPH_FILE)
-    core, size = _openvino().Core(), model.about.image_size
+    core, size, batch = _openvino().Core(), model.about.image_size, model.about.batch or 1
     try:
         graph = core.read_model(path)
-        graph.reshape([1, size, size, 3])
+        graph.reshape([batch, size, size, 3])
     except RuntimeError as error:
         raise ModelError(f"OpenVINO cannot load {path}. Copy or export the model again.") from error
     if _has_wide_int8_weights(graph) and _int8_saturates(core):
         core.set_property("CPU", {"LP_TRANSFORMS_MODE": "NO"})  # the same network, in floating point
-        return _Compiled(core, graph, "f32")
+        return _Compiled(core, graph, "f32", batch)
     has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return _Compiled(core, graph, "bf16" if has_bfloat16 and precision != "32" else "f32")
+    return _Compiled(core, graph, "bf16" if has_bfloat16 and precision != "32" else "f32", batch)
 
 
 def _has_wide_int8_weights(graph: Any) -> bool:

@@ -13,6 +13,7 @@ from lightning_app.inference.runtimes import Network, Precision, RuntimeName
 from lightning_app.runs.classes import recorded_class
 from modules.errors import ModelError
 from modules.gpus import check_gpu_kernels
+from modules.networks.iresnet_embedder import IResNetEmbedder
 
 if TYPE_CHECKING:
     from modules.face_model import FaceModel
@@ -60,6 +61,8 @@ def model_arguments(about: Description) -> dict[str, Any]:
 
 
 def _untrained(about: Description) -> nn.Module:
+    if about.imported:
+        return IResNetEmbedder(**about.architecture)
     kind = _model_class(about)
     return kind(**kind.architecture(model_arguments(about))).inference_network()
 

@@ -9,12 +9,11 @@ from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.limits import check_format_version
 from lightning_app.runs.classes import path_of, recorded_class
-from lightning_app.runs.records import FORMAT_VERSION, Config, Provenance
+from lightning_app.runs.records import FORMAT_VERSION, KEY, Config, Provenance
 from modules.checkpoint_file import read_checkpoint_file
 from modules.errors import ModelError
 from modules.face_model import FaceModel
 
-KEY = "livefair"
 VERSION_1_FROM_DATA = ("image_size", "families", "identities", "groups")
 
 

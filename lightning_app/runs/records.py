@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 from datamodules.faces.crop_settings import CropSettings
 
 FORMAT_VERSION = 2
+KEY = "livefair"  # of our entry in a checkpoint
 Config = dict[str, Any]  # resolved settings, nested as in config.yaml
 
 

@@ -42,8 +42,8 @@ class Source:
 def open_source(path: Path) -> Source:
     if description_in(path):
         model = open_model(path)
-        if WEIGHTS_FILE not in model.about.files:
-            raise CommandError(f"{path} holds only a graph, which cannot be trained.")
+        if model.about.imported:
+            raise CommandError(f"{path} is an import. Start from its maker's PyTorch file instead.")
         start = Start(
             path,
             "export",

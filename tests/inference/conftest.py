@@ -66,7 +66,7 @@ def reused_graphs(fas_model, monkeypatch):
     def copy(network, image_size, path):
         shutil.copyfile(fas_model / "model.onnx", path)
 
-    monkeypatch.setattr("lightning_app.export.exporting.write_onnx", copy)
+    monkeypatch.setattr("lightning_app.export.network_files.write_onnx", copy)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
-from lightning_app.export import exporting
+from lightning_app.export import network_files
 from lightning_app.runs.folder import Run
 from lightning_app.runs.trained import TrainedRun
 from modules.ldcformer_fas import LDCformerFAS
@@ -88,7 +88,7 @@ def test_a_graph_that_differs_fails_and_keeps_the_earlier_export(
         bias.CopyFrom(onnx.numpy_helper.from_array(shifted, bias.name))
         onnx.save(model, path)
 
-    monkeypatch.setattr(exporting, "write_onnx", write_wrong_graph)
+    monkeypatch.setattr(network_files, "write_onnx", write_wrong_graph)
     outcome = livefair("export", fas_run, "--out", fas_copy)
     assert outcome.status == 1 and "differs from the checkpoint by 0.01" in outcome.err
     assert contents(fas_copy) == contents(fas_model)
