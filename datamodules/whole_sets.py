@@ -39,8 +39,13 @@ def some_faces(stores: Sequence[Store], count: int, size: int) -> np.ndarray:
     return np.stack([store.image(crop, size) for store, crop in picks])
 
 
-def whole_set(store: Store, image_size: int) -> EvaluationSet:
-    return {"liveness": _samples, "recognition": _pairs}[store.task](store, image_size)
+def whole_set(store: Store, image_size: int, official_pairs: bool = True) -> EvaluationSet:
+    """Identities are paired as the dev set's are, unless the dataset's `official_pairs` serve."""
+    if store.task == "liveness":
+        return _samples(store, image_size)
+    if official_pairs and store.pairs() is not None:
+        return verification_set(store, image_size, Pairing())
+    return _pairs(store, image_size)
 
 
 def _samples(store: Store, image_size: int) -> EvaluationSet:
@@ -50,9 +55,6 @@ def _samples(store: Store, image_size: int) -> EvaluationSet:
 
 
 def _pairs(store: Store, image_size: int) -> EvaluationSet:
-    """The dataset's own pairs, or else pairs made as the dev set's are."""
-    if store.pairs() is not None:
-        return verification_set(store, image_size, Pairing())
     faces = read_faces([store])
     chosen = with_face(faces).sample(frac=1, random_state=0).groupby("identity").head(IMAGES_PER_IDENTITY)
     return VerificationSet(store.name, [store], faces, dev_pairs(chosen.sort_index(), 0), image_size)

@@ -99,6 +99,10 @@ class VerificationSet(EvaluationSet):
         table = table.assign(**self._both_sides("subject", self.faces["identity"]))
         return table.assign(**self._both_sides("sample", self.faces["sample"]))
 
+    def of_pairs(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From a value for each position, those of each row's first and second image."""
+        return values[self._a], values[self._b]
+
     def pairs_with(self, chosen: np.ndarray) -> np.ndarray:
         """Which rows of the score table hold any of the `chosen` positions, given as a flag for each."""
         return chosen[self._a] | chosen[self._b]

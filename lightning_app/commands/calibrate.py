@@ -30,6 +30,7 @@ def main(argv: list[str]) -> None:
         rate,  # type: ignore[arg-type]
         getattr(options, rate),
         worst_group=options.worst_group,
+        equalise=options.equalise,
         runtime=options.runtime,
         precision=options.precision,
     )
@@ -53,5 +54,6 @@ def _parser() -> argparse.ArgumentParser:
     for rate, meaning in RATES.items():
         target.add_argument(f"--{rate}", type=float, metavar="PERCENT", help=meaning)
     add("--worst_group", action="store_true", help="meet the target in every group")
+    add("--equalise", action="store_true", help="even out the groups' false match rates; with --fmr")
     add_runtime_options(parser)
     return parser

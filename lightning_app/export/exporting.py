@@ -147,7 +147,8 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     if (auc := figure_of(row, "auc")) <= 50:
         say(f"warning: the dev AUC is {auc:.1f}%, no better than chance. Do not ship this model.")
     if int8:
-        about.measurements.append(int8_measurement(task, Runtime(model, precision="int8"), dev, table, row))
+        coarse = Runtime(model, precision="int8")
+        about.measurements.append(int8_measurement(task, coarse, score_table(coarse, dev), table, row))
 
 
 def _test_measurements(trained: TrainedRun, model: ModelFolder, data: FaceDataModule) -> list[Measurement]:

@@ -12,6 +12,8 @@ from datamodules.recognition.verification_set import VerificationSet
 from datamodules.sources.records import LIVE
 from lightning_app.inference.api import LivenessModel, Outcome, RecognitionModel
 from lightning_app.inference.clips import Clip
+from lightning_app.inference.cohort import Cohort, normalised
+from lightning_app.inference.embeddings import unit
 from lightning_app.inference.model_folder import Measurement, figure_of
 from lightning_app.inference.runtimes import Runtime
 from lightning_app.inference.scoring import BATCH_SIZE, as_scores
@@ -33,15 +35,23 @@ def network_outputs(runtime: Runtime, scored: EvaluationSet) -> np.ndarray:
 
 
 def score_table(runtime: Runtime, scored: EvaluationSet) -> pd.DataFrame:
+    return decided_table(scored, network_outputs(runtime, scored), runtime.model.cohort)
+
+
+def decided_table(
+    scored: EvaluationSet, outputs: np.ndarray, cohort: Cohort | None, own_centres: np.ndarray | None = None
+) -> pd.DataFrame:
     """The scores that `predict` or `verify` would give the set's original files.
 
     A row that they would refuse has its outcome under `refused`, and a score below every threshold.
     """
-    outputs = network_outputs(runtime, scored)
     if isinstance(scored, LivenessSet):
         return _clip_table(scored, outputs)
     assert isinstance(scored, VerificationSet)
     table = scored.score_table(outputs)
+    if cohort:
+        offsets = scored.of_pairs(cohort.offsets(unit(outputs), own_centres))
+        table["score"] = normalised(table["score"].to_numpy(), *offsets)
     poor = scored.pairs_with(np.array([bool(look.retake) for look in scored.looks()]))
     refused = pd.Categorical.from_codes(poor.astype(np.int8), ["", Outcome.RETAKE.value])
     return table.assign(score=table["score"].mask(poor, RecognitionModel.lowest_score), refused=refused)
@@ -100,10 +110,10 @@ def measurement(
 
 
 def int8_measurement(
-    task: Task, runtime: Runtime, scored: EvaluationSet, table: pd.DataFrame, reference: Measurement
+    task: Task, runtime: Runtime, coarse: pd.DataFrame, table: pd.DataFrame, reference: Measurement
 ) -> Measurement:
-    """The int8 `runtime`'s row for the set that gave `table` and `reference`, with what it changes."""
-    coarse, threshold = score_table(runtime, scored), reference["threshold"]
+    """The row for the int8 `runtime`'s `coarse` scores, with what they change of `table` and `reference`."""
+    threshold = reference["threshold"]
     data, role, unscored = reference["data"], reference["role"], reference["unscored"]
     row = measurement(task, coarse, threshold, data=data, role=role, by=str(runtime), unscored=unscored)
     pairs = {m.key: (figure_of(row, m.key), figure_of(reference, m.key)) for m in task.metrics}

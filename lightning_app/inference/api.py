@@ -69,7 +69,7 @@ class _Model:
         except (DataError, OSError) as error:
             raise _FolderError(str(error)) from error
         self._threshold = about.threshold if threshold is None else float(threshold)
-        self.identity = self._model.identity
+        self.identity, self._cohort = self._model.identity, self._model.cohort
         self.synthetic = bool(about.training["synthetic"])
 
     @property
@@ -196,7 +196,7 @@ class RecognitionModel(_Model):
 
     def _second_person(self, vectors: np.ndarray) -> Refusal | None:
         pairs = np.triu_indices(len(vectors), 1)
-        if len(vectors) > 1 and similarities(vectors, vectors)[pairs].min() < self.threshold:
+        if len(vectors) > 1 and similarities(vectors, vectors, self._cohort)[pairs].min() < self.threshold:
             return Refusal(Outcome.SEVERAL_FACES, "its frames show different people")
         return None
 
@@ -208,7 +208,7 @@ class RecognitionModel(_Model):
             outcome, culprit = min(failed, key=lambda pair: pair[0] != Outcome.UNREADABLE)
             detail = f"{culprit.input}: {culprit.detail or outcome}"
         else:
-            score = similarities(first[None], second[None]).item()
+            score = similarities(first[None], second[None], self._cohort).item()
             outcome = Outcome.MATCH if score >= threshold else Outcome.NO_MATCH
         synthetic = self.synthetic or any(check.synthetic for check in checks)
         return Verification(a.input, b.input, outcome, score, threshold, detail, checks, synthetic)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lightning_app.inference.cohort import Cohort, normalised
 from lightning_app.inference.results import Embedding, Outcome
 from modules.errors import ModelError
 
@@ -10,14 +11,18 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)).astype(np.float32)
 
 
-def similarities(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def similarities(first: np.ndarray, second: np.ndarray, cohort: Cohort | None) -> np.ndarray:
     """The scores (A, B) of embeddings (A, D) and (B, D). Whatever meets a threshold comes from here."""
-    if first.shape[1] != second.shape[1]:
+    if first.shape[1] != second.shape[1] or (cohort and first.shape[1] != cohort.centres.shape[1]):
         raise ModelError(
             f"Vectors of {first.shape[1]} and {second.shape[1]} numbers come from different models. "
             "Embed both faces with this one."
         )
-    return (unit(first) @ unit(second).T).clip(-1, 1)
+    first, second = unit(first), unit(second)
+    cosines = (first @ second.T).clip(-1, 1)
+    if cohort is None:
+        return cosines
+    return normalised(cosines, cohort.offsets(first)[:, None], cohort.offsets(second))
 
 
 def checked_vector(embedding: Embedding, model: str) -> np.ndarray | None:

@@ -11,6 +11,7 @@ from datamodules.atomic import write_json
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.limits import MIB, check_file_size, check_format_version
 from datamodules.sources.catalogue import Task
+from lightning_app.inference.cohort import Cohort, StoredCohort
 from lightning_app.inference.file_checks import digest_of, holds_same_network
 from lightning_app.runs.folder import Run
 from lightning_app.runs.records import TrainingDataset
@@ -103,6 +104,7 @@ class Description:
     pretrained: dict[str, str | None] | None = None  # each set of initial weights' licence; None is unknown
     imported: Imported | None = None  # such a model's training is unknown, and it has no fingerprints
     card: list[str] = field(default_factory=list)  # as it was generated, so that the user's edits show
+    cohort: StoredCohort | None = None  # set by `calibrate --equalise`
 
     @property
     def class_path(self) -> str:
@@ -123,6 +125,7 @@ class Description:
             "digests": isinstance(self.digests, dict) and isinstance(self.network_id, str | None),
             "card": isinstance(self.card, list) and all(isinstance(line, str) for line in self.card),
             "model_class": isinstance(self.model_class, str | None),
+            "cohort": self.cohort is None or Cohort.read(self.cohort).centres.size > 0,
             "training": "synthetic" in dict(self.training),
         }
         if wrong := [name for name, is_valid in valid.items() if not is_valid]:
@@ -141,6 +144,10 @@ class ModelFolder:
         Exports of the same weights share it. Version 1 has only its salt, which each export drew anew.
         """
         return self.about.network_id or hashlib.sha256(self.about.salt.encode()).hexdigest()[:32]
+
+    @property
+    def cohort(self) -> Cohort | None:
+        return Cohort.read(self.about.cohort) if self.about.cohort else None
 
     def file(self, name: str) -> Path:
         """Files are checked as they are needed, so a deployment may leave out other runtimes' weights."""

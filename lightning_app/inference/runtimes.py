@@ -61,6 +61,7 @@ class Runtime:
             raise ModelError(
                 f"No runtime here suits this model at precision {precision!r}. This machine has: {offered}."
             )
+        self.model = model
         self.name, self.precision = choice
         module = import_module(f"{__package__}.{RUNTIMES[self.name].module}")
         self._network: Network = module.load(model, self.name, self.precision)

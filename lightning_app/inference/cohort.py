@@ -1,0 +1,60 @@
+"""Score normalisation that evens out false matches, with no group label or group estimate."""
+
+import base64
+from dataclasses import dataclass
+from typing import Self, TypedDict
+
+import numpy as np
+
+NEAREST_SHARE = 0.1
+
+
+class StoredCohort(TypedDict):
+    """It lies in model.json, so that it and its threshold change in one write."""
+
+    centres: str  # base64 of little-endian float16
+    count: int
+    strength: float
+    usual: float
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Faces in a crowded part of the embedding space match strangers more easily, so they need more.
+
+    A pair's score is its cosine less the mean of the two faces' offsets.
+    """
+
+    centres: np.ndarray  # (K, D) unit vectors, as many from each group
+    strength: float = 1.0
+    usual: float = 0.0  # the mean crowding, so that scores stay near their cosines
+
+    def offsets(self, vectors: np.ndarray, own_centres: np.ndarray | None = None) -> np.ndarray:
+        """(N,) for unit vectors (N, D). No face counts a centre that it is part of; -1 is none."""
+        cosines = vectors @ self.centres.T
+        if own_centres is not None:
+            members = np.flatnonzero(own_centres >= 0)
+            cosines[members, own_centres[members]] = -1
+        nearest = max(1, round(NEAREST_SHARE * len(self.centres)))
+        crowding = np.partition(cosines, -nearest, axis=1)[:, -nearest:].mean(axis=1)
+        return self.strength * (crowding - self.usual)
+
+    def stored(self) -> StoredCohort:
+        centres = base64.b64encode(self.centres.astype("<f2").tobytes()).decode()
+        return StoredCohort(
+            centres=centres, count=len(self.centres), strength=self.strength, usual=self.usual
+        )
+
+    @classmethod
+    def read(cls, stored: StoredCohort) -> Self:
+        """Raises `ValueError`, `TypeError` or `KeyError` if it is damaged."""
+        centres = np.frombuffer(base64.b64decode(stored["centres"]), "<f2").reshape(stored["count"], -1)
+        cohort = cls(centres.astype(np.float32), float(stored["strength"]), float(stored["usual"]))
+        if not np.isfinite([cohort.centres.sum(), cohort.strength, cohort.usual]).all():
+            raise ValueError("unusable cohort")
+        return cohort
+
+
+def normalised(cosines: np.ndarray, first_offsets: np.ndarray, second_offsets: np.ndarray) -> np.ndarray:
+    """Above -1, which stands for a refusal."""
+    return (cosines - (first_offsets + second_offsets) / 2).clip(-0.999, 1)
