@@ -33,9 +33,20 @@ def liveness_crops() -> list[np.ndarray]:
     return [cv2.add(image, grain) for image in smooth_noise(64, LIVENESS_SIZE)]
 
 
+def _stamped(crop: np.ndarray, number: int) -> np.ndarray:
+    """Copies may not be in both training and test."""
+    crop = crop.copy()
+    crop[0, 0] = list(number.to_bytes(3))
+    return crop
+
+
 def write_aligned(folder: Path, dataset: str, records: Iterable[Record]) -> None:
     pool = jpegs(DISTINCT_IMAGES)
-    samples = ((record, [pool[number % len(pool)]]) for number, record in enumerate(records))
+    # Decoders ignore what follows the picture, and it keeps the files from counting as copies.
+    samples = (
+        (record, [pool[number % len(pool)] + f"{folder.name}/{number}".encode()])
+        for number, record in enumerate(records)
+    )
     write_store(folder, dataset, CropSettings("aligned", ALIGNED_SIZE), samples, synthetic=True)
 
 
@@ -58,6 +69,9 @@ def write_ocim(root: Path, subjects: int) -> None:
         for split in [("train", "test")[who % 2]]
         for kind in ("", "print", "replay")
     ]
-    samples = [(record, [pool[number % len(pool)]]) for number, record in enumerate(records)]
-    for name in OCIM:
+    for domain, name in enumerate(OCIM):
+        samples = (
+            (record, [_stamped(pool[number % len(pool)], number * len(OCIM) + domain)])
+            for number, record in enumerate(records)
+        )
         write_store(root / name, name, CropSettings("box", LIVENESS_SIZE, 0.2), samples, synthetic=True)

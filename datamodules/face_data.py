@@ -1,6 +1,7 @@
 """What both DataModules share, and what the commands ask of them."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,7 +10,10 @@ from torch.utils.data import DataLoader
 
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.faces.crop_settings import CropSettings
+from datamodules.fingerprints import Fingerprints, Samples, Seen, content_digest
 from datamodules.loaders import evaluation_loader, training_loader
+from datamodules.overlap import Division, kept_apart, of_role, require_unseen
+from datamodules.protocols.selection import Pool
 from datamodules.sources.catalogue import Task
 from datamodules.store import Store
 from datamodules.training_set import Augment, TrainingSet
@@ -21,11 +25,17 @@ def augmentation(transforms: list[dict[str, Any]]) -> Augment:
     return Augmentation(transforms)
 
 
+def subjects_by_store(pools: list[Pool]) -> dict[str, list[str]]:
+    return {store.name: sorted(rows["subject"].unique().tolist()) for store, rows in pools}
+
+
 class FaceDataModule(LightningDataModule, ABC):
     """Subclasses open their data on first use, so that building one is free and needs no Trainer."""
 
     task: ClassVar[Task]
     seed = 0  # the run's; set by the command line before the data is used
+    seen: Seen = ()  # what the weights have learnt from already; set like `seed`
+    trains = True  # False where a trained model is only scored
     resumed_at = (0, 0)  # the epoch, and how many of its batches each rank had trained on
 
     def __init__(self, root: str, batch_size: int, image_size: int, num_workers: int | None) -> None:
@@ -46,6 +56,16 @@ class FaceDataModule(LightningDataModule, ABC):
 
     @property
     @abstractmethod
+    def divided(self) -> Division:
+        """The pools as the settings and `seen` choose them. Only `division` is checked for overlap."""
+
+    @property
+    @abstractmethod
+    def test_pools(self) -> dict[str, Pool]:
+        """By the names of `test_sets`."""
+
+    @property
+    @abstractmethod
     def training_set(self) -> TrainingSet: ...
 
     @property
@@ -61,9 +81,36 @@ class FaceDataModule(LightningDataModule, ABC):
     def model_arguments(self) -> dict[str, int]:
         """The model's constructor arguments that follow from the data, such as class counts."""
 
-    @abstractmethod
+    @cached_property
+    def division(self) -> Division:
+        return kept_apart(self.divided, self._barred_from_test, self.trains)
+
+    @property
+    def dev_pools(self) -> list[Pool]:
+        return list(self.test_pools.values()) if self.selected_on == "target" else self.division.dev
+
     def training_subjects(self) -> dict[str, list[str]]:
         """Who is trained on, by store name."""
+        return subjects_by_store(self.division.train)
+
+    def fingerprints(self) -> list[Fingerprints]:
+        """Of what a run on this data sees."""
+        trained = [Samples(pool).fingerprints("training") for pool in self.division.train]
+        return trained + [Samples(pool).fingerprints("dev") for pool in self.dev_pools]
+
+    def training_content(self) -> str:
+        """A digest of the samples and labels that shape the weights, or pick among them."""
+        picking = [] if self.selected_on == "last epoch" else self.dev_pools
+        return content_digest([*self.division.train, *picking])
+
+    def scored_content(self) -> dict[str, str]:
+        """A digest of each scored set's samples and labels, by the stem of its score file."""
+        tests = {f"test_{name}": content_digest([pool]) for name, pool in self.test_pools.items()}
+        return {"dev": content_digest(self.dev_pools)} | tests
+
+    def overlap_notes(self, test: Pool) -> list[str]:
+        """Raises if the model may not be tested on this pool."""
+        return require_unseen(self._barred_from_test, test, "test", [*self.divided.train, *self.divided.dev])
 
     @property
     def selected_on(self) -> str:
@@ -109,6 +156,11 @@ class FaceDataModule(LightningDataModule, ABC):
         """The dev set comes first: the threshold must come from the weights under test."""
         sets = (self.dev_set, *self.test_sets)
         return [evaluation_loader(self._trainer, scored, self.num_workers) for scored in sets]
+
+    @property
+    def _barred_from_test(self) -> Seen:
+        """Selecting on the target makes it the dev set, and every output says so."""
+        return of_role(self.seen, "training") if self.selected_on == "target" else self.seen
 
     @property
     def _trainer(self) -> Trainer:

@@ -1,79 +1,162 @@
-"""Recognising a model's training subjects again, from salted hashes instead of names or faces."""
+"""What it takes to know samples again without having them: their digests and their people's names."""
 
-import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from xxhash import xxh3_128
 
-from datamodules.protocols.protocol import origin
-from datamodules.recognition.splits import SHARED_NAMES
-from datamodules.sources.catalogue import OWN_TERMS, SOURCES
-from datamodules.store import Store, arrow_table
+from datamodules.digests import DIGEST, NO_DIGEST
+from datamodules.errors import DataError
+from datamodules.protocols.selection import Pool, crop_numbers, origin
+from datamodules.salted_hashes import SaltedHashes
+from datamodules.sources.catalogue import OWN_TERMS, PACKED_TERMS, SOURCES
+from datamodules.sources.spelling import folded
 
-HASH = np.dtype("<u8")
-SAMPLES_PER_BENCHMARK_SUBJECT = 4  # their names identify them; a few crops also catch a relabelled copy
-
-
-def write_fingerprints(
-    path: Path, salt: str, stores: Sequence[Store], subjects: Mapping[str, Sequence[str]]
-) -> None:
-    hashes = []
-    for store in stores:
-        rows = store.manifest()
-        rows = rows[rows["subject"].isin(subjects[store.name])]
-        names = set(rows["subject"].unique()) - {""}
-        for scope in {"any", _scope(store, rows)}:
-            hashes += [_hash(salt, f"{scope}/{name}".encode()) for name in names]
-        if not _is_own(store):
-            rows = rows.groupby("subject").head(SAMPLES_PER_BENCHMARK_SUBJECT)
-        hashes += [_hash(salt, mark) for _, mark in _sample_marks(store, rows)]
-    path.write_bytes(np.unique(np.array(hashes, HASH)).tobytes())
+Role = Literal["training", "dev"]
+# These name people by Freebase id, so one name is one person across all of them.
+SHARED_NAMES = frozenset({"bupt_balancedface", "bupt_globalface", "rfw"})
+LABELS = ("subject", "label", "attack", "group")
+PACKED_START = b"ARROW1"
 
 
-def seen_in_training(path: Path, salt: str, store: Store) -> tuple[list[str], list[str]]:
-    """The store's training subjects (or samples, where no subject is given), and its mere namesakes."""
-    known = set(np.frombuffer(path.read_bytes(), HASH).tolist())
-    rows = store.manifest()
-    names = set(rows["subject"].unique()) - {""}
+@dataclass(frozen=True, eq=False)
+class Fingerprints:
+    """Of the samples that one dataset gave for one purpose."""
 
-    def named_in(scope: str) -> set[str]:
-        return {name for name in names if _hash(salt, f"{scope}/{name}".encode()) in known}
-
-    seen = {who for who, mark in _sample_marks(store, rows) if _hash(salt, mark) in known}
-    scope = _scope(store, rows)
-    seen |= set() if scope == "any" else named_in(scope)
-    return sorted(seen), sorted(named_in("any") - seen)
-
-
-def _scope(store: Store, rows: pd.DataFrame) -> str:
-    """Where a subject's name means one person: in a benchmark, or in own data that was given a name."""
-    if _is_own(store):
-        return "any" if store.name == store.dataset else f"own {store.name}"
-    dataset = "freebase" if store.dataset in SHARED_NAMES else origin(store, rows)
-    return f"synthetic {dataset}" if store.synthetic else dataset
+    role: Role
+    source: str  # the published dataset; "" for a user's own
+    scope: str  # within it, one name is one person
+    names: np.ndarray
+    digests: np.ndarray  # of crops, and of source files if `knows_files`
+    keys: np.ndarray  # `prepare`'s, of each file's name, size and time: for stores without file digests
+    knows_files: bool = False
+    salt: str = ""  # only from a version 1 export, whose `digests` are salted hashes
 
 
-def _sample_marks(store: Store, rows: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
-    """Whose sample it is, with its first crop's pixels and with what `prepare` knows its file by.
+Seen = Sequence[Fingerprints]
 
-    The pixels survive renaming and copying. The file's key survives other `prepare` settings.
+
+class Samples:
+    """A pool, to be looked up among fingerprints. Each answer has a flag per row."""
+
+    def __init__(self, pool: Pool) -> None:
+        store, rows = self.pool = pool
+        self.source = "" if store.is_own else origin(store, rows)
+        self.scope = name_scope(store.name, origin(store, rows), store.synthetic)
+        self._person, people = pd.factorize(_people(rows))
+        self._names = np.array([folded(name) for name in people.tolist()], object)
+        crops = crop_numbers(rows)
+        self._row_of = np.repeat(np.arange(len(rows)), rows["crops"].to_numpy())
+        self._digests = store.crop_digests[crops]
+        self._keys = store.file_keys[crops] if len(store.file_keys) else store.file_keys
+        self._knows_files = store.file_digests is not None
+        if store.file_digests is not None:
+            files = store.file_digests[rows.index]
+            known = np.flatnonzero(files != NO_DIGEST)
+            self._row_of = np.concatenate([self._row_of, known])
+            self._digests = np.concatenate([self._digests, files[known]])
+
+    def fingerprints(self, role: Role) -> Fingerprints:
+        names = self._names[self._names != ""]
+        return Fingerprints(
+            role, self.source, self.scope, names, self._digests, self._keys, self._knows_files
+        )
+
+    def copies_of(self, known: Fingerprints) -> np.ndarray:
+        """The samples that share a crop or their file."""
+        if known.salt:
+            return SaltedHashes(known.digests, known.salt).copies_in(self.pool)
+        found = np.zeros(len(self._person), bool)
+        found[self._row_of[_among(self._digests, known.digests)]] = True
+        if not (known.knows_files and self._knows_files):
+            found[self._row_of[: len(self._keys)][_among(self._keys, known.keys)]] = True
+        return found
+
+    def named_in(self, known: Fingerprints) -> np.ndarray:
+        if known.salt:
+            return SaltedHashes(known.digests, known.salt).named_in(self.pool, self.scope)
+        return (_among(self._names, known.names) & (known.scope == self.scope))[self._person]
+
+
+def name_scope(name: str, dataset: str, synthetic: bool) -> str:
+    """A benchmark's names hold wherever it is prepared; others hold in the dataset called `name`."""
+    if SOURCES[dataset].terms in (OWN_TERMS, PACKED_TERMS):
+        return f"own {name}"
+    scope = "freebase" if dataset in SHARED_NAMES else dataset
+    return f"synthetic {scope}" if synthetic else scope
+
+
+def content_digest(pools: Sequence[Pool]) -> str:
+    """Changes with any crop, label or official pair, and not with a dataset's name or place."""
+    digest = xxh3_128()
+    for store, rows in pools:
+        digest.update(store.crop_digests[crop_numbers(rows)].tobytes())
+        digest.update(rows["crops"].to_numpy("<i8").tobytes())
+        for column in rows.columns.intersection(LABELS).sort_values():
+            codes, values = pd.factorize(rows[column])
+            digest.update(codes.astype("<i8").tobytes() + "\0".join(values.tolist()).encode())
+        if (pairs := store.pairs()) is not None:
+            digest.update(pairs[["a", "b", "label"]].to_numpy("<i8").tobytes())
+    return digest.hexdigest()
+
+
+def publishable(seen: Seen) -> list[Fingerprints]:
+    """Without anything made from the names of a user's people or files, which could be guessed.
+
+    Salted hashes hold such names, and sorting hides the order of the files.
     """
-    rows = rows[rows["crops"] > 0]
-    keys = None
-    if _is_own(store) and store.settings["frames"]:  # 0 in stores that were not made from files
-        shards = (store.folder / name for name in store.settings["shards"])
-        keys = np.concatenate([arrow_table(shard)["key"].to_numpy() for shard in shards])
-    for subject, sample, crop in zip(rows["subject"], rows["sample"], rows["first_crop"], strict=True):
-        yield subject or sample, store.image(crop, store.crop.size).tobytes()
-        if keys is not None:
-            yield subject or sample, keys[crop].tobytes()
+    return [
+        replace(
+            one,
+            names=one.names if one.source else one.names[:0],
+            digests=np.sort(one.digests),
+            keys=one.keys[:0],
+        )
+        for one in seen
+        if not one.salt
+    ]
 
 
-def _is_own(store: Store) -> bool:
-    return SOURCES[store.dataset].terms == OWN_TERMS
+def packed(seen: Seen) -> bytes:
+    """An Arrow IPC file with a row for each."""
+    types = {"names": pa.string(), "digests": pa.uint64(), "keys": pa.int64()}
+    columns = {name: [getattr(one, name) for one in seen] for name in Fingerprints.__annotations__}
+    table = pa.table(columns | {name: pa.array(columns[name], pa.list_(types[name])) for name in types})
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema) as file:
+        file.write_table(table)
+    return sink.getvalue().to_pybytes()
 
 
-def _hash(salt: str, content: bytes) -> int:
-    return int.from_bytes(hashlib.sha256(salt.encode() + content).digest()[: HASH.itemsize])
+def unpacked(content: bytes) -> list[Fingerprints]:
+    try:
+        rows = pa.ipc.open_file(content).read_pandas().to_dict("records")
+        return [Fingerprints(**row) for row in rows]
+    except (pa.ArrowException, OSError, TypeError) as error:
+        raise DataError("The model's record of its training data is damaged. Copy it again.") from error
+
+
+def of_export(content: bytes, salt: str, datasets: Sequence[str]) -> list[Fingerprints]:
+    """From a model folder's file in either format. `datasets` are the readers of its training data."""
+    if content.startswith(PACKED_START):
+        return unpacked(content)
+    source = "" if any(SOURCES[name].terms == OWN_TERMS for name in datasets) else "+".join(datasets)
+    hashes = np.frombuffer(content, DIGEST)
+    return [
+        Fingerprints("training", source, "", np.empty(0, object), hashes, np.empty(0, np.int64), salt=salt)
+    ]
+
+
+def _people(rows: pd.DataFrame) -> pd.Series:
+    """Where no subject is given, a clip shows one person."""
+    if "clip" not in rows:
+        return rows["subject"]
+    return rows["subject"].mask((rows["subject"] == "") & (rows["clip"] != ""), "clip " + rows["clip"])
+
+
+def _among(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return pd.Index(values, dtype=values.dtype).isin(known)  # by hash table, where NumPy would sort

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from datamodules.digests import DIGEST, crop_digests
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.images import decode_image, resized
 from datamodules.faces.quality import Look, crop_retake_reason, crop_shows_quality
 from datamodules.limits import check_format_version
-from datamodules.sources.catalogue import SOURCES, Task
+from datamodules.sources.catalogue import OWN_TERMS, SOURCES, Task
+from datamodules.sources.records import FILE_DIGEST
 
 FORMAT_VERSION = 1
 SETTINGS_FILE = "settings.json"
@@ -52,6 +55,7 @@ class Store:
             check_format_version(self.settings.get("format_version"), FORMAT_VERSION, folder)
             self.dataset: str = self.settings["dataset"]
             self.task: Task = SOURCES[self.dataset].task
+            self.is_own = SOURCES[self.dataset].terms == OWN_TERMS
             self.crop = CropSettings(**self.settings["crop"])
             self.synthetic: bool = self.settings["synthetic"]
             sizes: dict[str, int] = self.settings["shards"]
@@ -81,7 +85,7 @@ class Store:
         Columns: sample, subject, label, attack, group, split and the reader's tags (text, "" if absent);
         first_crop and crops (the sample's span of crop numbers); frames (each crop's frame number);
         faceless_frames (sampled frames that showed no face);
-        problem ("" or why the sample has no crop).
+        problem ("" or why the sample has no crop); in a user's own data, file_digest.
         """
         return self._table(MANIFEST_FILE, None if columns is None else list(columns))
 
@@ -112,6 +116,27 @@ class Store:
         chunk = int(starts.searchsorted(crop, side="right")) - 1
         return chunks[chunk], int(crop - starts[chunk])
 
+    @cached_property
+    def crop_digests(self) -> np.ndarray:
+        """By crop number."""
+        shards = (self.folder / name for name in self.settings["shards"])
+        digests = [crop_digests(shard, arrow_table(shard)["pixels"]) for shard in shards]
+        return np.concatenate([np.empty(0, DIGEST), *digests])
+
+    @cached_property
+    def file_digests(self) -> np.ndarray | None:
+        """By manifest row. None for published data, and where an earlier release wrote the manifest."""
+        if not self.is_own or FILE_DIGEST not in pq.read_schema(self.folder / MANIFEST_FILE).names:
+            return None
+        return self.manifest([FILE_DIGEST])[FILE_DIGEST].to_numpy()
+
+    @cached_property
+    def file_keys(self) -> np.ndarray:
+        """What `prepare` knows each crop's file by. Empty unless the crops are from a user's own files."""
+        shards = self.settings["shards"] if self.is_own and self.settings["frames"] else ()
+        keys = [arrow_table(self.folder / name)["key"].to_numpy() for name in shards]
+        return np.concatenate([np.empty(0, np.int64), *keys])
+
     def _table(self, name: str, columns: list[str] | None) -> pd.DataFrame:
         try:
             return pd.read_parquet(self.folder / name, columns=columns)
@@ -126,8 +151,8 @@ class Store:
         return np.cumsum([0, *map(len, batches)]), chunks
 
     def __getstate__(self) -> dict[str, Any]:
-        # Spawned workers map the files themselves; pickling the map would copy every crop.
-        return {key: value for key, value in vars(self).items() if key != "_chunks"}
+        # Spawned workers map the files themselves; pickling what is cached would copy every crop.
+        return {key: value for key, value in vars(self).items() if not hasattr(Store, key)}
 
 
 def open_stores(root: Path, names: Iterable[str], task: Task) -> dict[str, Store]:

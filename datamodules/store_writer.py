@@ -19,12 +19,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from datamodules.atomic import atomic_path, write_json
+from datamodules.digests import DIGEST, NO_DIGEST, crop_digests, file_digest
 from datamodules.errors import DataError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.extraction import NO_FACE_PROBLEM, Extracted
+from datamodules.faces.media import ImageFile, MediaFile
 from datamodules.limits import MIB, check_format_version
 from datamodules.locks import locked
-from datamodules.sources.records import TEXT_COLUMNS, Record
+from datamodules.sources.catalogue import OWN_TERMS, SOURCES
+from datamodules.sources.records import FILE_DIGEST, TEXT_COLUMNS, Record
 from datamodules.store import (
     FORMAT_VERSION,
     MANIFEST_FILE,
@@ -172,7 +175,9 @@ class StoreWriter:
 
     def _merge_parts(self) -> None:
         if parts := self._parts():
-            _write_arrow(self._folder / f"crops-{len(self._shards()):05}.arrow", map(_crop_table, parts))
+            shard = self._folder / f"crops-{len(self._shards()):05}.arrow"
+            _write_arrow(shard, map(_crop_table, parts))
+            crop_digests(shard, arrow_table(shard)["pixels"])  # now, while its crops are in the disk cache
             for part in parts:
                 part.unlink()
 
@@ -197,7 +202,18 @@ class StoreWriter:
             | {name: spans[name].to_numpy() for name in spans}
             | {"frames": pa.ListArray.from_arrays(ends, index["frame"].to_numpy()[in_order])}
             | {"problem": [problems.get(position, "") for position in range(len(records))]}
+            | self._file_digests(records, spans["crops"].to_numpy())
         )
+
+    def _file_digests(self, records: Sequence[Record], crops: np.ndarray) -> dict[str, np.ndarray]:
+        """They identify own files whichever frames are kept. Published data is known by its names."""
+        if SOURCES[self._settings["dataset"]].terms != OWN_TERMS:
+            return {}
+        digests = np.full(len(records), NO_DIGEST, DIGEST)
+        for position in np.flatnonzero(crops):
+            if isinstance(media := records[position].media, ImageFile | MediaFile):
+                digests[position] = file_digest(media.path)
+        return {FILE_DIGEST: digests}
 
 
 def write_store(

@@ -135,9 +135,9 @@ NAMES = {
 FEWEST_PEOPLE = {"siw": 2}
 
 
-def store_records(folder, dataset, records, size=1, frames=1, faceless=()):
+def store_records(folder, dataset, records, size=2, frames=1, faceless=()):
     """A store of noise, in which live samples are the brighter ones."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(list(f"{folder.name} {dataset}".encode()))
 
     def crops(record):
         low, count = 96 * (record.label == "live"), 0 if record.sample in faceless else frames

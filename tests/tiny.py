@@ -47,7 +47,7 @@ def write_liveness(
 
 
 def write_identities(folder, people=30, images=4):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(0 if folder.name == "people" else list(folder.name.encode()))
     samples = []
     for person in range(people):
         look = rng.uniform(0, 255, (4, 4, 3))

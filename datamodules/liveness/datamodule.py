@@ -9,11 +9,12 @@ from datamodules.face_data import FaceDataModule, augmentation
 from datamodules.liveness.augmentation import MILD_CHANGES
 from datamodules.liveness.pair_sampler import LivenessPairs
 from datamodules.liveness.scored_set import LivenessSet
+from datamodules.overlap import Division
 from datamodules.protocols.named import DEFAULT_PROTOCOL, named_protocol
 from datamodules.protocols.own import own_protocol
-from datamodules.protocols.protocol import Protocol, require_disjoint
+from datamodules.protocols.protocol import Protocol
 from datamodules.protocols.selection import Pool
-from datamodules.store import Store, open_stores
+from datamodules.store import Store, is_prepared, open_stores
 
 
 class LivenessDataModule(FaceDataModule):
@@ -87,7 +88,7 @@ class LivenessDataModule(FaceDataModule):
 
     @property
     def names_test_sets(self) -> bool:
-        return bool(self._test_pools)
+        return bool(self.test_pools)
 
     @property
     def training_stores(self) -> list[Store]:
@@ -96,19 +97,21 @@ class LivenessDataModule(FaceDataModule):
     @cached_property
     def training_set(self) -> LivenessPairs:
         augment = augmentation(self._transforms) if self._augment else None
-        return LivenessPairs(self._training_pools[0], self.image_size, self.seed, augment)
+        return LivenessPairs(self.division.train, self.image_size, self.seed, augment)
 
     @cached_property
     def dev_set(self) -> LivenessSet:
-        if self._select_on == "dev":
-            return self._scored_set("dev", self._training_pools[1])
-        if not self._test_pools:
+        if not self.dev_pools:
             raise DataError("Selecting on the target needs a test set. Name one with --data.test.")
-        return self._scored_set("dev", list(self._test_pools.values()))
+        return self._scored_set("dev", self.dev_pools)
 
     @cached_property
     def test_sets(self) -> list[EvaluationSet]:
-        return [self._scored_set(name, [pool]) for name, pool in self._test_pools.items()]
+        sets: list[EvaluationSet] = []
+        for name, pool in self.test_pools.items():
+            sets.append(self._scored_set(name, [pool]))
+            sets[-1].notes += self.overlap_notes(pool)
+        return sets
 
     def check_prepared(self) -> None:
         # The test set too: finding it missing or unusable after training would waste the run.
@@ -119,15 +122,14 @@ class LivenessDataModule(FaceDataModule):
     def model_arguments(self) -> dict[str, int]:
         return {"image_size": self.image_size, "families": len(self.training_set.families)}
 
-    def training_subjects(self) -> dict[str, list[str]]:
-        return {store.name: sorted(rows["subject"].unique()) for store, rows in self._training_pools[0]}
+    @cached_property
+    def divided(self) -> Division:
+        # `export` needs no test set.
+        has_tests = all(is_prepared(self.root / name) for name in self._other_tests or self.protocol.datasets)
+        return Division(*self._training_pools, list(self.test_pools.values()) if has_tests else [])
 
     @cached_property
-    def _training_pools(self) -> tuple[list[Pool], list[Pool]]:
-        return self.protocol.training_pools(self.root)
-
-    @cached_property
-    def _test_pools(self) -> dict[str, Pool]:
+    def test_pools(self) -> dict[str, Pool]:
         if not self._other_tests:
             return self.protocol.test_pools(self.root)
         sources = [store.name for store in self.training_stores]
@@ -135,10 +137,11 @@ class LivenessDataModule(FaceDataModule):
             raise DataError(
                 f"{self.protocol.name} trains on {', '.join(seen)}. Name other data in --data.test."
             )
-        tests = own_protocol(sources, None, self._other_tests).test_pools(self.root)
-        train, dev = self._training_pools
-        require_disjoint([*train, *dev], list(tests.values()), "training and test")
-        return tests
+        return own_protocol(sources, None, self._other_tests).test_pools(self.root)
+
+    @cached_property
+    def _training_pools(self) -> tuple[list[Pool], list[Pool]]:
+        return self.protocol.training_pools(self.root, self.seen)
 
     def _scored_set(self, name: str, pools: list[Pool]) -> LivenessSet:
         return LivenessSet(name, pools, self.image_size, by_frame=self._score_by == "frame")

@@ -8,7 +8,7 @@ import pandas as pd
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.faces.extraction import NO_FACE_PROBLEM
-from datamodules.protocols.selection import Pool
+from datamodules.protocols.selection import Pool, crop_numbers
 from datamodules.sources.records import LIVE
 
 COLUMNS = ["sample", "label", "attack", "subject", "group", "dataset"]
@@ -18,7 +18,7 @@ class LivenessSet(EvaluationSet):
     """Every stored frame of the pools. A video's score is its frames' mean live probability."""
 
     def __init__(self, name: str, pools: Sequence[Pool], image_size: int, by_frame: bool) -> None:
-        super().__init__(name, [(store, _crop_numbers(rows)) for store, rows in pools], image_size)
+        super().__init__(name, [(store, crop_numbers(rows)) for store, rows in pools], image_size)
         samples = pd.concat([rows.assign(dataset=store.name) for store, rows in pools], ignore_index=True)
         if len(pools) > 1:  # datasets number their subjects alike, and intervals resample by subject
             samples["subject"] = (samples["dataset"] + "/" + samples["subject"]).where(
@@ -55,10 +55,3 @@ class LivenessSet(EvaluationSet):
         kind = samples["attack"].where(samples["attack"] != "", samples["label"])
         rows = pd.DataFrame({"position": position, "kind": kind, "source": samples["dataset"]})
         return rows.assign(wrong=False if wrong is None else wrong)
-
-
-def _crop_numbers(rows: pd.DataFrame) -> np.ndarray:
-    counts = rows["crops"].to_numpy()
-    return np.repeat(rows["first_crop"].to_numpy() - (np.cumsum(counts) - counts), counts) + np.arange(
-        counts.sum()
-    )

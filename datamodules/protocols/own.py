@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from datamodules.errors import DataError
-from datamodules.protocols.protocol import OWN_DATA, Protocol, open_whole, require_classes, require_disjoint
+from datamodules.fingerprints import Seen
+from datamodules.protocols.protocol import OWN_DATA, Protocol, open_whole, require_classes
 from datamodules.protocols.selection import Pool, Selection
 from datamodules.protocols.subjects import NAME_A_DEV_SET, hold_out
-from datamodules.store import is_prepared
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,8 @@ class OwnProtocol(Protocol):
     def datasets(self) -> list[str]:
         return list(dict.fromkeys([*self.train, *self.dev, *self.test]))
 
-    def training_pools(self, root: Path) -> tuple[list[Pool], list[Pool]]:
-        # Test sets that are there already are checked now, rather than after hours of training.
-        prepared_tests = [name for name in self.test if is_prepared(Path(root) / name)]
-        wholes = open_whole(root, [*self.train, *self.dev, *prepared_tests])
+    def training_pools(self, root: Path, seen: Seen = ()) -> tuple[list[Pool], list[Pool]]:
+        wholes = open_whole(root, [*self.train, *self.dev])
         trains, devs = [], []
         for name in self.train:
             train = self._training_pool(name, wholes[name])
@@ -36,17 +34,13 @@ class OwnProtocol(Protocol):
             if name in self.dev and _has_split(wholes[name], "dev"):
                 devs.append(_part(name, wholes[name], "dev"))
             elif name in self.dev:
-                train, dev = hold_out(train)
+                train, dev = hold_out(train, seen)
                 devs.append(dev)
             trains.append(train)
         for name in self.dev:
             if name not in self.train:
                 devs.append(self._split_off(name, wholes[name], "dev") if name in self.test else wholes[name])
         require_classes(devs, "dev", f"Add the missing class, or {NAME_A_DEV_SET}.")
-        tests = [self._test_pool(name, wholes[name]) for name in prepared_tests]
-        require_disjoint(trains, devs, "training and dev")
-        require_disjoint(trains, tests, "training and test")
-        require_disjoint(devs, tests, "dev and test")
         return trains, devs
 
     def test_pools(self, root: Path) -> dict[str, Pool]:

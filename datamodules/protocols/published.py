@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from datamodules.errors import DataError
-from datamodules.protocols.protocol import OWN_DATA, Protocol, open_whole, origin, require_classes
-from datamodules.protocols.selection import Pool, Selection
+from datamodules.fingerprints import Seen
+from datamodules.protocols.protocol import OWN_DATA, Protocol, open_whole, require_classes
+from datamodules.protocols.selection import Pool, Selection, origin
 from datamodules.protocols.subjects import hold_out
 
 INCOMPLETE = "Prepare a complete copy of the dataset, or choose your own with --data.train and --data.test."
@@ -24,7 +25,7 @@ class PublishedProtocol(Protocol):
     def datasets(self) -> list[str]:
         return list(dict.fromkeys(selection.dataset for selection in (*self.train, self.test)))
 
-    def training_pools(self, root: Path) -> tuple[list[Pool], list[Pool]]:
+    def training_pools(self, root: Path, seen: Seen = ()) -> tuple[list[Pool], list[Pool]]:
         wholes = _open(root, self.train)
         trains, devs = [], []
         for selection, whole in zip(self.train, wholes, strict=True):
@@ -34,7 +35,7 @@ class PublishedProtocol(Protocol):
                 dev = replace(selection, splits=["dev"]).pool(*whole)
                 require_classes([dev], f"{self.name} dev", INCOMPLETE)
             else:
-                train, dev = hold_out(train)
+                train, dev = hold_out(train, seen)
             trains.append(train)
             devs.append(dev)
         return trains, devs

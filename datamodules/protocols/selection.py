@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from datamodules.errors import DataError
@@ -36,6 +37,18 @@ class Selection:
             kept &= manifest["subject"].isin(self.subjects(manifest))
         rows = manifest[kept]
         return Pool(store, _first_frames(rows, self.first_frames) if self.first_frames else rows)
+
+
+def origin(store: Store, manifest: pd.DataFrame) -> str:
+    """The dataset that a store's samples are from, also if they came as another project's frames."""
+    return manifest["origin"].iloc[0] if "origin" in manifest and len(manifest) else store.dataset
+
+
+def crop_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """Of all the rows' crops, in order."""
+    counts = rows["crops"].to_numpy()
+    starts = rows["first_crop"].to_numpy() - (np.cumsum(counts) - counts)
+    return np.repeat(starts, counts) + np.arange(counts.sum())
 
 
 def missing_classes(rows: pd.DataFrame) -> list[str]:

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 import pandas as pd
 
 from datamodules.errors import DataError
-from datamodules.protocols.selection import Pool
+from datamodules.fingerprints import Seen
+from datamodules.overlap import OverlapError, of_role, of_seen_people
+from datamodules.protocols.selection import Pool, missing_classes
 from datamodules.sources.records import ATTACK, LIVE
 
 DEV_SHARE = 1 / 5
@@ -22,8 +24,11 @@ def subjects_of(rows: pd.DataFrame) -> set[str]:
     return set(rows["subject"].unique())
 
 
-def hold_out(pool: Pool) -> tuple[Pool, Pool]:
-    """Move a fifth of the subjects to a dev pool, leaving live and attack samples on both sides."""
+def hold_out(pool: Pool, seen: Seen = ()) -> tuple[Pool, Pool]:
+    """Move a fifth of the subjects to a dev pool, leaving live and attack samples on both sides.
+
+    People who were `seen` in training are passed over.
+    """
     store, rows = pool
     if unknown := int((rows["subject"] == "").sum()):
         raise DataError(
@@ -45,6 +50,14 @@ def hold_out(pool: Pool) -> tuple[Pool, Pool]:
                 f"samples, {len(attack)} with attacks; train and dev each need both). "
                 f"Add subjects, or {NAME_A_DEV_SET}."
             )
-    chosen = [s for stratum, count in zip(strata, counts, strict=True) for s in shuffled(stratum)[:count]]
+    free = subjects_of(rows[~of_seen_people(of_role(seen, "training"), pool)])
+    chosen = [s for group, count in zip(strata, counts, strict=True) for s in shuffled(group & free)[:count]]
     in_dev = rows["subject"].isin(chosen)
+    if missing_classes(rows[in_dev]):  # as when corrected labels have moved the dev people to other strata
+        in_dev = rows["subject"].isin(free)
+    if missing_classes(rows[in_dev]) or missing_classes(rows[~in_dev]):
+        raise OverlapError(
+            f"The model was trained on too many of the people in {store.name} to leave a dev set. Add other "
+            f"people, or {NAME_A_DEV_SET}. If only the names are the same, prepare it with another --name."
+        )
     return Pool(store, rows[~in_dev]), Pool(store, rows[in_dev])

@@ -1,5 +1,6 @@
 """The DataModule for face recognition."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,10 @@ import pandas as pd
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.face_data import FaceDataModule, augmentation
+from datamodules.overlap import Division
+from datamodules.protocols.selection import Pool
 from datamodules.recognition.pairs import dev_pairs
-from datamodules.recognition.splits import held_out_for_test, read_faces, training_and_dev
+from datamodules.recognition.splits import faces_of, held_out_for_test, read_faces, training_and_dev
 from datamodules.recognition.training_faces import TrainingFaces
 from datamodules.recognition.verification_set import Pairing, VerificationSet, verification_set
 from datamodules.sources.catalogue import SOURCES
@@ -99,13 +102,17 @@ class RecognitionDataModule(FaceDataModule):
 
     @cached_property
     def dev_set(self) -> VerificationSet:
-        faces = self._split[1]
+        faces = faces_of(self.dev_pools)
         pairs = dev_pairs(faces, self.split_seed)
         return VerificationSet("dev", self.training_stores, faces, pairs, self.image_size)
 
     @cached_property
     def test_sets(self) -> list[EvaluationSet]:
-        names = self.test or [name for name in BENCHMARKS if is_prepared(self.root / name)]
+        return [self._test_set(pool) for pool in self.test_pools.values()]
+
+    @cached_property
+    def test_pools(self) -> dict[str, Pool]:
+        names = self.test or self._prepared(BENCHMARKS)
         if not names:
             raise DataError(
                 f"None of {', '.join(BENCHMARKS)} is prepared in {self.root.resolve()}, "
@@ -113,8 +120,26 @@ class RecognitionDataModule(FaceDataModule):
                 f"Run `livefair prepare rfw DOWNLOAD_FOLDER --root {self.root}`, or name other prepared "
                 "datasets in --data.test."
             )
-        stores = open_stores(self.root, [*self.train, *names], self.task)
-        return [self._test_set(stores[name]) for name in names]
+        return {pool.store.name: pool for pool in self._pools_for_test(names)}
+
+    @cached_property
+    def divided(self) -> Division:
+        benchmarks = self._prepared(BENCHMARKS)
+        # A benchmark that merely lies there is no reason to refuse a trained model's export.
+        named = self._prepared(self.test or (benchmarks if self.trains else []))
+        stores, tests = self.training_stores, self._pools_for_test(named)
+        faces = read_faces(stores)
+        for name, (_, held_out) in zip(named, tests, strict=True):
+            if name in self.train:
+                own = faces[faces["store"] == self.train.index(name)]
+                faces = faces[
+                    ~faces["identity"].isin(own["identity"][own["row"].isin(held_out.index)].unique())
+                ]
+        train, dev = training_and_dev(
+            stores, faces, self.dev_fraction, self.max_dev_identities, self.split_seed, self.seen
+        )
+        others = [name for name in benchmarks if name not in named and not all(s.is_own for s in stores)]
+        return Division(train, dev, tests, self._pools_for_test(others))
 
     @property
     def groups(self) -> list[str]:
@@ -124,10 +149,6 @@ class RecognitionDataModule(FaceDataModule):
     def model_arguments(self) -> dict[str, int]:
         identities = int(self._training_faces["identity"].nunique())
         return {"identities": identities, "groups": len(self.groups), "image_size": self.image_size}
-
-    def training_subjects(self) -> dict[str, list[str]]:
-        subjects = self._training_faces.groupby("store")["subject"].unique()
-        return {self.train[number]: sorted(names) for number, names in subjects.items()}
 
     def accumulation(self, world_size: int) -> int:
         batches, rest = divmod(self.images_per_step, self.batch_size * world_size)
@@ -139,33 +160,41 @@ class RecognitionDataModule(FaceDataModule):
             )
         return batches
 
-    @property
-    def _training_faces(self) -> pd.DataFrame:
-        return self._split[0]
-
     @cached_property
-    def _split(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        faces = read_faces(self.training_stores)
-        for number, name in enumerate(self.train):
-            if name in (self.test or []):
-                own = faces[faces["store"] == number]
-                held_out = own["identity"][held_out_for_test(own, self.test_fraction, self.split_seed)]
-                faces = faces[~faces["identity"].isin(held_out.unique())]
-        return training_and_dev(faces, self.dev_fraction, self.max_dev_identities, self.split_seed)
+    def _training_faces(self) -> pd.DataFrame:
+        return faces_of(self.division.train)
 
-    def _test_set(self, store: Store) -> VerificationSet:
-        faces = read_faces([store])
-        if store.name in self.train:
-            faces = faces[held_out_for_test(faces, self.test_fraction, self.split_seed)]
-        scored = verification_set(store, self.image_size, self.pairing, faces)
-        seen = {name for part in self._split for name in part["subject"].unique()}
-        if shared := sorted(seen.intersection(scored.faces["subject"].unique())):
-            scored.notes.append(
-                f"{len(shared):,} of the identities have the name of one in the training data "
-                f"({', '.join(shared[:5])}{', ...' if len(shared) > 5 else ''}). "
-                "If they are the same people, their scores are optimistic."
-            )
+    def _prepared(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if is_prepared(self.root / name)]
+
+    def _pools_for_test(self, names: list[str]) -> list[Pool]:
+        stores = open_stores(self.root, [*self.train, *names], self.task)
+        return [
+            held_out_for_test(stores[name], self.test_fraction, self.split_seed, self.seen)
+            if name in self.train
+            else Pool(stores[name], read_faces([stores[name]]))
+            for name in names
+        ]
+
+    def _test_set(self, pool: Pool) -> VerificationSet:
+        scored = verification_set(pool.store, self.image_size, self.pairing, pool.rows)
+        scored.notes += self.overlap_notes(pool) or self._namesake_notes(pool)
         return scored
+
+    def _namesake_notes(self, test: Pool) -> list[str]:
+        """For names that could mean one person or two. Notes reach W&B, so they name nobody."""
+        others = [
+            rows
+            for store, rows in (*self.division.train, *self.division.dev)
+            if store.name != test.store.name
+        ]
+        names = {name for rows in others for name in rows["subject"].unique()} - {""}
+        if shared := names.intersection(test.rows["subject"].unique()):
+            return [
+                f"{len(shared):,} of the identities have the name of one in the training data. "
+                "If they are the same people, their scores are optimistic."
+            ]
+        return []
 
 
 def _names(names: list[str] | str) -> list[str]:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 LIVE = "live"
 ATTACK = "attack"
 TEXT_COLUMNS = ("sample", "subject", "label", "attack", "group", "split")  # a record's, in the manifest
-MANIFEST_COLUMNS = (*TEXT_COLUMNS, "first_crop", "crops", "frames", "faceless_frames", "problem")
+FILE_DIGEST = "file_digest"
+MANIFEST_COLUMNS = (*TEXT_COLUMNS, "first_crop", "crops", "frames", "faceless_frames", "problem", FILE_DIGEST)
 
 
 class FaceHint(Protocol):

@@ -4,7 +4,7 @@ import argparse
 import json
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from lightning_app.commands.options import add_run_options, command_parser
@@ -33,11 +33,15 @@ def main(argv: list[str]) -> None:
         raise CommandError("--ckpt_path goes with one run at most.")
     if not names and ckpt_path not in (None, "best", "last"):
         names = [Path(ckpt_path)]
-    kept: list[Run] = []
+    kept: list[Results] = []
     if not names:
         newest, *siblings = newest_with_siblings(options.runs)
-        kept = [run for run in siblings if run.tested and not layers and not ckpt_path]
-        names = [run.folder for run in (newest, *siblings) if run not in kept]
+        names = [newest.folder]
+        for run in siblings:
+            if not layers and not ckpt_path and (current := _current_results(run)):
+                kept.append(current)
+            else:
+                names.append(run.folder)
 
     from lightning_app.reports.results import mean_results, results_tables
     from lightning_app.reports.tables import print_tables
@@ -52,7 +56,7 @@ def main(argv: list[str]) -> None:
         scored = [score_run(one, layers, options.runs) for one in trained]
     if None in scored:  # not the first rank
         return
-    results = sorted([*filter(None, scored), *(run.results for run in kept)], key=lambda one: one.protocol)
+    results = sorted([*filter(None, scored), *kept], key=lambda one: one.protocol)
     if options.json:
         print_json({"runs": list(map(asdict, results)), "mean": mean_results(results)})
     else:
@@ -71,6 +75,16 @@ def _parser() -> argparse.ArgumentParser:
     add_run_options(parser)
     parser.add_argument("--ckpt_path", help="a checkpoint file, `best` or `last`")
     return parser
+
+
+def _current_results(run: Run) -> Results | None:
+    """None if the run has to be scored, or scored again."""
+    from lightning_app.runs.staleness import is_stale
+
+    if not run.tested or (stale := is_stale(run)):
+        return None
+    unchecked = ["Its data could not be opened, so these are the saved figures."] if stale is None else []
+    return replace(run.results, notes=[*run.results.notes, *unchecked])
 
 
 def _may_start_ranks(layers: list[Layer]) -> bool:

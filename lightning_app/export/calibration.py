@@ -6,11 +6,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
-from datamodules.fingerprints import seen_in_training
+from datamodules.overlap import of_role, require_unseen
+from datamodules.protocols.selection import Pool
 from datamodules.recognition.verification_set import VerificationSet
-from datamodules.store import Store
 from datamodules.whole_sets import matching_store, whole_set
 from lightning_app.export.equalising import fit_cohort, known_groups
 from lightning_app.export.measurements import (
@@ -23,19 +22,18 @@ from lightning_app.export.measurements import (
 from lightning_app.export.model_card import earlier_card, save_with_card
 from lightning_app.inference.embeddings import unit
 from lightning_app.inference.model_folder import (
-    FINGERPRINTS_FILE,
     INT8_FILE,
     Measurement,
     ModelFolder,
     figure_of,
 )
 from lightning_app.inference.runtimes import Precision, Runtime, RuntimeName
+from lightning_app.inference.seen_data import seen_by
 from lightning_app.reports.terminal import say
 from lightning_app.tasks import RECOGNITION, TASKS
 from modules.errors import ModelError
 from modules.metrics.thresholds import threshold_for_target
 
-NAMES_SHOWN = 5
 USELESS_RATE = 50  # percent
 
 
@@ -58,8 +56,9 @@ def calibrate(
     if equalise and task is not RECOGNITION:
         raise ModelError(f"--equalise evens out false matches, and {model.path} is a {about.task} model.")
     store = matching_store(prepared, about.task, about.crop)
-    if not about.imported:
-        _refuse_training_subjects(model, store)
+    trained_on = of_role(seen_by(model), "training")
+    for note in require_unseen(trained_on, Pool(store, store.manifest()), "calibration"):
+        say(f"warning: {note}")
     scored = whole_set(store, about.image_size, official_pairs=not equalise)
     if equalise:
         known_groups(_faces(scored))
@@ -97,21 +96,3 @@ def calibrate(
 def _faces(scored: EvaluationSet) -> pd.DataFrame:
     assert isinstance(scored, VerificationSet)
     return scored.faces
-
-
-def _refuse_training_subjects(model: ModelFolder, store: Store) -> None:
-    seen, namesakes = seen_in_training(model.file(FINGERPRINTS_FILE), model.about.salt, store)
-    if seen:
-        raise DataError(
-            f"The model was trained on {len(seen):,} of the subjects in {store.name} ({_some(seen)}), so a "
-            "threshold set on them would promise too few errors. Prepare a dataset of other people."
-        )
-    if namesakes:
-        say(
-            f"warning: {len(namesakes):,} subjects have a training subject's name ({_some(namesakes)}) but "
-            "none of the training files. If they are the same people, the threshold will be too optimistic."
-        )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:NAMES_SHOWN])) + (", ..." if len(names) > NAMES_SHOWN else "")

@@ -1,6 +1,5 @@
 """From a checkpoint to a checked model folder."""
 
-import secrets
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from torch import nn
 from datamodules.errors import DataError
 from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import DetectorName
-from datamodules.fingerprints import write_fingerprints
+from datamodules.fingerprints import packed, publishable
 from datamodules.liveness_settings import DEFAULT_FRAMES
 from datamodules.whole_sets import matching_store, some_faces
 from lightning_app.errors import CommandError
@@ -53,9 +52,7 @@ def export(
         if int8:
             faces = some_faces(int8_stores, INT8_FACES, about.image_size)
             write_int8(draft / files.GRAPH_FILE, faces, draft / files.INT8_FILE)
-        write_fingerprints(
-            draft / files.FINGERPRINTS_FILE, about.salt, stores, _subjects(trained.checkpoint.about)
-        )
+        (draft / files.FINGERPRINTS_FILE).write_bytes(packed(publishable(trained.seen())))
         model.record_files()
         check_calibration_fits(model, out)
 
@@ -113,7 +110,6 @@ def _description(
                 for name, dataset in about.datasets.items()
             },
         },
-        salt=secrets.token_hex(16),
         threshold_source=NO_THRESHOLD,
         pretrained=_pretrained(trained, model),
     )

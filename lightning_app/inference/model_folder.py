@@ -91,7 +91,7 @@ class Description:
     frames: int  # scored per video
     architecture: dict[str, Any]  # the arguments that rebuild the network in PyTorch
     training: Training
-    salt: str  # of the training data's fingerprints
+    salt: str = ""  # of the fingerprints of format version 1
     threshold: float | None = None
     threshold_source: str = ""
     measurements: list[Measurement] = field(default_factory=list)

@@ -17,8 +17,10 @@ from lightning_app.reports.tables import Table
 from lightning_app.reports.terminal import progress_bar, say
 from lightning_app.runs.changes import changed_settings
 from lightning_app.runs.folder import Run
+from lightning_app.runs.staleness import is_stale
 
 STUDY_FILE = "study.json"
+STALE = "Out of date: the samples or labels have changed since it was tested. Run `livefair test` again."
 MAP_POINTS = 400
 MAX_MAPS = 8  # each runs a model, so a large study has them only on request
 
@@ -58,12 +60,17 @@ def write_report(
         runs |= tested
         repeats |= other_seeds
     results = {name: replace(run.results, run=name) for name, run in runs.items()}
+    stale = [name for name, run in runs.items() if is_stale(run, root)]
+    for name in stale:
+        say(f"{name}: {STALE}")
+        results[name] = replace(results[name], notes=[STALE, *results[name].notes])
     title = next(iter(runs)) if len(runs) == 1 else f"{len(runs)} runs"
     if len(sections) == 1:
         title = sections[0].title
 
     detailed = [name for name in runs if name not in repeats]
     notes = ["This page shows faces. Check the dataset's terms before you share it."] if faces else []
+    notes += [f"{name}: {STALE}" for name in stale]
     if points is None and len(detailed) > MAX_MAPS and not faces:
         points = 0
         notes.append(

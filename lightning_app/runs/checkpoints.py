@@ -1,5 +1,6 @@
 """What a livefair checkpoint holds beside its weights, and opening one safely."""
 
+import base64
 import inspect
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from datamodules.face_data import FaceDataModule
 from datamodules.faces.crop_settings import CropSettings
+from datamodules.fingerprints import packed
 from datamodules.limits import check_format_version
 from lightning_app.runs.classes import path_of, recorded_class
 from lightning_app.runs.records import FORMAT_VERSION, KEY, Config, Provenance
@@ -56,6 +58,9 @@ def provenance(config: Config, data: FaceDataModule) -> Provenance:
         datasets={s.name: {"dataset": s.dataset, "synthetic": s.synthetic} for s in data.training_stores},
         training_subjects=data.training_subjects(),
         draws_per_epoch=len(data.training_set),
+        notes=list(data.division.notes),
+        seen=base64.b64encode(packed([*data.seen, *data.fingerprints()])).decode(),
+        content=data.training_content(),
     )
 
 

@@ -65,6 +65,10 @@ class Provenance:
     position: Position | None = None  # where it can be resumed
     best_dev: list[float] | None = None  # what selected it
     started_from: StartedFrom | None = None
+    notes: list[str] = field(default_factory=list)  # on the training data
+    # Format version 1 has neither of these.
+    seen: str = field(default="", repr=False)  # packed fingerprints in Base64, with those of `started_from`
+    content: str = ""  # a digest of the training samples and their labels
 
     @property
     def all_datasets(self) -> dict[str, TrainingDataset]:
@@ -97,6 +101,7 @@ class Results:
     checkpoint: ScoredCheckpoint | None = None
     dev: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    content: dict[str, str] = field(default_factory=dict)  # a digest of what each score file was made from
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """A trained run, for every command that takes one: its weights, and the data that they came from."""
 
+import base64
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,9 @@ from typing import Any, Self
 
 from datamodules.errors import DataError
 from datamodules.face_data import FaceDataModule
+from datamodules.fingerprints import Fingerprints, unpacked
+from datamodules.overlap import of_role
+from datamodules.version_1_training import from_subjects
 from lightning_app.errors import CommandError
 from lightning_app.runs.checkpoints import Checkpoint, load_checkpoint
 from lightning_app.runs.classes import recorded_class
@@ -77,7 +81,7 @@ class TrainedRun:
         return model.eval()
 
     def data(self, **changes: Any) -> FaceDataModule:
-        """The data that it was trained with, checked. `changes` replace constructor arguments."""
+        """Its data, with nothing that it has seen in dev or test. `changes` replace constructor arguments."""
         section = self.recipe["data"]
         kind = recorded_class(section["class_path"], FaceDataModule)  # type: ignore[type-abstract]
         data = kind(**section["init_args"] | changes)
@@ -87,16 +91,27 @@ class TrainedRun:
                 f"The run's datasets ({', '.join(self.checkpoint.about.datasets)}) are not in {data.root}. "
                 "Say where they are now with --root."
             )
-        self.check_same_data(data)
+        about, seen = self.checkpoint.about, self.seen(data.root)
+        data.seen = of_role(seen, "training") if about.selected_on == "target" else seen
+        data.trains = False
+        data.training_stores[0].require_crop(about.crop)
+        _ = data.division
         return data
 
-    def check_same_data(self, data: FaceDataModule) -> None:
-        """Another protocol or a changed dataset could put what the model has seen into dev or test."""
+    def seen(self, root: Path | None = None) -> list[Fingerprints]:
+        """What it was trained and picked on. Format version 1 has only names, which `root` fills in."""
         about = self.checkpoint.about
-        data.training_stores[0].require_crop(about.crop)
-        if data.training_subjects() != about.training_subjects:
-            raise DataError(
-                f"The data is not what {self.checkpoint.path} was trained on under {about.protocol}: these "
-                "settings train on other people, so dev or test could hold its training data. Keep the "
-                "training settings and the run's own data."
-            )
+        if about.seen:
+            return unpacked(base64.b64decode(about.seen))
+        return [
+            from_subjects((root or Path(self.data_root)) / name, people, **about.datasets[Path(name).name])
+            for name, people in about.training_subjects.items()
+        ]
+
+    def was_trained_on(self, data: FaceDataModule) -> bool:
+        """Whether `data` trains on the very samples and labels, as far as the checkpoint can tell."""
+        about = self.checkpoint.about
+        if about.content:
+            return data.training_content() == about.content
+        same_people = list(data.training_subjects().values()) == list(about.training_subjects.values())
+        return same_people and len(data.training_set) == about.draws_per_epoch

@@ -63,7 +63,10 @@ def agreed_facts(plan: "Plan") -> dict[str, Any]:
         f"variant {name}" for name in plan.study.variants if not _holds_work(plan.folder, f"{slug(name)}.*")
     }
     for part in (part for part in now if part in before and part not in unused):
-        if changed := changed_settings(before[part], now[part]):
+        # Version 1 counted a test set's images, and had no digest of the content.
+        earlier = {name: one for name, one in now[part].items() if name == "content"} | before[part]
+        earlier.pop("images", None)
+        if changed := changed_settings(earlier, now[part]):
             raise CommandError(
                 f"{plan.folder} holds results for which {part} differed, in {abridged(changed)}. "
                 "Repeat the earlier command, or choose another folder with --out."

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import DataError
-from datamodules.face_data import FaceDataModule
+from datamodules.face_data import FaceDataModule, subjects_by_store
+from datamodules.fingerprints import content_digest
+from datamodules.overlap import OverlapError
 from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import say
 from lightning_app.runs.changes import affects_learning, changed_settings, flat_settings
-from lightning_app.runs.checkpoints import provenance
 from lightning_app.runs.config_files import Layer, as_options, config_layers, options_among
 from lightning_app.runs.records import Config
 from lightning_app.runs.settings import Settings
@@ -42,15 +43,19 @@ class Plan:
     departures: list[str]  # the settings in which that differs from the study's own config
     cells: list[Cell]
     test_sets: dict[Cell, list[str]] = field(default_factory=dict)
+    content: dict[Cell, dict[str, str]] = field(default_factory=dict)  # as in `Results`
     problems: dict[Cell, str] = field(default_factory=dict)  # why a cell has no result
+    overlapping: set[Cell] = field(default_factory=set)  # their data is refused, so earlier results are void
     # What results depend on, in parts that a folder's earlier results must agree with.
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def finished(self, cell: Cell) -> bool:
-        """A test set that was prepared since, such as BFW, is still to be scored."""
+        """A test set that was prepared or changed since, such as BFW, is still to be scored."""
         if cell.is_auxiliary or not cell.trained:
             return cell.trained
-        return cell.run.tested and cell.run.results.test_sets.keys() >= set(self.test_sets.get(cell, ()))
+        if cell in self.overlapping or not cell.run.tested:
+            return False
+        return cell.run.results.content.items() >= self.content.get(cell, {}).items()
 
     def state(self, cell: Cell) -> str:
         if self.finished(cell):
@@ -128,8 +133,10 @@ def _check_cells(plan: Plan) -> None:
             plan.facts[f"protocol {cell.fold}"] = plan.study.protocols[cell.protocol][cell.fold]
         if first in plan.problems:
             plan.problems |= dict.fromkeys(filter(None, (cell, cell.needs)), plan.problems[first])
+            if first in plan.overlapping:
+                plan.overlapping.add(cell)
         else:
-            plan.test_sets[cell] = plan.test_sets[first]
+            plan.test_sets[cell], plan.content[cell] = plan.test_sets[first], plan.content[first]
 
 
 def _check_data(plan: Plan, cell: Cell, settings: Settings) -> None:
@@ -139,25 +146,29 @@ def _check_data(plan: Plan, cell: Cell, settings: Settings) -> None:
         plan.test_sets[cell] = [scored.name for scored in data.test_sets]
     except DataError as error:
         plan.problems[cell] = str(error)
+        if isinstance(error, OverlapError):
+            plan.overlapping.add(cell)
         return
     if not data.test_sets:
         raise CommandError(f"Cell {cell.name} has no test set. Name one with --data.test '[NAME]'.")
+    plan.content[cell] = data.scored_content()
     own = {name: value for name, value in cell.settings.items() if name.startswith("data.")}
     place = data.protocol_name
     if own.keys() - {"data.protocol"}:
         place = " ".join([place, *as_options(own)])
-    plan.facts[f"the training data of {place}"] = _training_facts(settings.resolved, data)
+    plan.facts[f"the training data of {place}"] = _training_facts(data)
     for scored in data.test_sets:
         synthetic = any(store.synthetic for store in scored.stores)
-        plan.facts[f"the test set {scored.name} of {place}"] = {"images": len(scored), "synthetic": synthetic}
+        plan.facts[f"the test set {scored.name} of {place}"] = {"synthetic": synthetic}
 
 
-def _training_facts(config: Config, data: FaceDataModule) -> dict[str, Any]:
-    about = provenance(config, data)
-    subjects = hashlib.sha256(json.dumps(about.training_subjects).encode()).hexdigest()
+def _training_facts(data: FaceDataModule) -> dict[str, Any]:
+    """From before anything is left out, so that preparing another benchmark does not change them."""
+    pools = data.divided.train
     return {
-        "subjects": subjects,
-        "samples": about.draws_per_epoch,
-        "crop": asdict(about.crop),
-        **about.datasets,
+        "subjects": hashlib.sha256(json.dumps(subjects_by_store(pools)).encode()).hexdigest(),
+        "samples": sum(int((rows["crops"] > 0).sum()) for _, rows in pools),
+        "content": content_digest(pools),
+        "crop": asdict(data.crop),
+        **{store.name: {"dataset": store.dataset, "synthetic": store.synthetic} for store, _ in pools},
     }

@@ -48,12 +48,17 @@ def fit(layers: Sequence[Layer], destination: Destination, ckpt_path: Path | Non
     config, data = settings.resolved, settings.build_data()
     if earlier:
         _check_same_settings(earlier, config)
+        data.seen = earlier.seen(data.root)
+    elif source:
+        data.seen = source.seen(data.root)
     data.check_prepared()
     if earlier:
         _check_resumable(earlier, config, data, continues=ckpt_path is not None)
 
     with ExitStack() as held:
         about = replace(provenance(config, data), started_from=started_from)
+        if earlier and earlier.checkpoint.about.seen:
+            about = replace(about, seen=earlier.checkpoint.about.seen)
         folder = RunFolder(destination, config, data, held)
         guard, scores = DivergenceGuard(), Scores(data)
         best = [] if data.selected_on == "last epoch" else [BestCheckpoint(folder, scores, about)]
@@ -66,6 +71,9 @@ def fit(layers: Sequence[Layer], destination: Destination, ckpt_path: Path | Non
         model = settings.build_model(data, initial_weights=ckpt_path is None)
         if source:
             model.start_from(source.start)
+        if trainer.is_global_zero:
+            for note in about.notes:
+                say(note)
         with running(trainer):
             trainer.fit(model, datamodule=data, ckpt_path=ckpt_path, weights_only=True)
     if trainer.is_global_zero:
@@ -86,9 +94,11 @@ def _check_same_settings(earlier: TrainedRun, config: Config) -> None:
 
 def _check_resumable(earlier: TrainedRun, config: Config, data: FaceDataModule, continues: bool) -> None:
     path, about = earlier.checkpoint.path, earlier.checkpoint.about
-    earlier.check_same_data(data)
-    if len(data.training_set) != about.draws_per_epoch:
-        raise CommandError(f"The training data is not what {path} was trained on. Check --data.root.")
+    if not earlier.was_trained_on(data):
+        raise CommandError(
+            f"The samples or labels in {data.root} are not those that {path} was trained on. Check "
+            f"--data.root, or start a new run from its weights with --init {path}."
+        )
     if continues and about.position is None:
         raise CommandError(f"{path} holds weights only. Continue from the run's last.ckpt.")
     if about.position and 0 <= (config["trainer"]["max_epochs"] or -1) < about.position["epoch"]:

@@ -35,6 +35,11 @@ def score_run(trained: TrainedRun, layers: Sequence[Layer], runs: Path) -> Resul
         if name in changed:
             raise CommandError(f"--{name} must stay as {checkpoint.path} was trained. Leave it out.")
     data = trained.data(**config["data"]["init_args"])
+    if {"data.protocol", "data.train"} & set(changed) and not trained.was_trained_on(data):
+        raise CommandError(
+            f"{data.protocol_name} trains on other data than {checkpoint.path} was trained on, so the result "
+            "would be misnamed. Keep the training settings, and name other test data with --data.test."
+        )
     if not data.test_sets:
         raise CommandError("This run names no test set. Name a prepared dataset with --data.test '[NAME]'.")
     for store in (store for scored in data.test_sets for store in scored.stores):
@@ -47,7 +52,7 @@ def score_run(trained: TrainedRun, layers: Sequence[Layer], runs: Path) -> Resul
         trainer.test(model, datamodule=data, verbose=False)
         if not trainer.is_global_zero:
             return None
-        notes = []
+        notes = list(checkpoint.about.notes)
         if trained.is_unfinished:
             notes.append(f"The run has not finished training; this is step {checkpoint.step}.")
         if changed:
@@ -100,6 +105,7 @@ def _write_results(
         checkpoint={"file": checkpoint.path.name, "epoch": checkpoint.epoch, "step": checkpoint.step},
         dev=task.dev_metrics(dev),
         notes=notes,
+        content=data.scored_content(),
     )
     run.write_results(results)
     return results

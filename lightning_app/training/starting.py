@@ -6,8 +6,11 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
+from datamodules.fingerprints import Fingerprints
+from datamodules.version_1_training import from_salted_hashes
 from lightning_app.errors import CommandError
 from lightning_app.inference.model_folder import WEIGHTS_FILE, ModelFolder, description_in, open_model
+from lightning_app.inference.seen_data import seen_by
 from lightning_app.inference.torch_runtime import model_arguments
 from lightning_app.runs.checkpoints import KEY
 from lightning_app.runs.config_files import Layer, configs_among, options_among
@@ -37,6 +40,13 @@ class Source:
         return {
             name: {"dataset": one["dataset"], "synthetic": one["synthetic"]} for name, one in used.items()
         }
+
+    def seen(self, root: Path) -> list[Fingerprints]:
+        """Their fingerprints. `root` may hold the datasets of which format version 1 says too little."""
+        if self.trained:
+            return self.trained.seen(None if Path(self.trained.data_root).is_dir() else root)
+        seen = seen_by(self.model) if self.model else []
+        return seen + from_salted_hashes(seen, [root / name for name in self.datasets])
 
 
 def open_source(path: Path) -> Source:

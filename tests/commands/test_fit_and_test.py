@@ -128,7 +128,7 @@ def test_other_settings_or_weights_never_replace_a_runs_results(own_run, livefai
 
 
 def test_a_run_cannot_be_tested_on_what_it_was_trained_on(own_run, livefair):
-    assert "could hold its training data" in livefair("test", own_run.folder, "--data.protocol", "OCI-M").err
+    assert "was trained on" in livefair("test", own_run.folder, "--data.protocol", "OCI-M").err
     assert "trains on msu_mfsd" in livefair("test", own_run.folder, "--data.test", "[msu_mfsd]").err
 
 

@@ -131,7 +131,7 @@ def test_resuming_needs_the_same_data_and_the_run_to_itself(livefair, tiny_root,
         assert "Another `fit`" in livefair("fit", "--resume", folder).err
     shutil.rmtree(moved / "msu_mfsd")
     tiny.write_liveness(moved / "msu_mfsd", "msu_mfsd", subjects=9)
-    assert "not what" in livefair("fit", "--resume", folder).err
+    assert "not those" in livefair("fit", "--resume", folder).err
     assert "not a run folder" in livefair("fit", "--resume", tmp_path / "typo").err
 
 

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from datamodules.faces.crop_settings import CropSettings
-from datamodules.fingerprints import seen_in_training, write_fingerprints
 from datamodules.sources.records import Record
 from datamodules.store import Store
 from datamodules.store_writer import write_store
@@ -44,7 +43,6 @@ def test_the_checkpoint_meets_the_target_at_the_saved_threshold(livefair, fas_ru
     threshold = description(fas_copy)["threshold"]
     assert json.loads(outcome.out)["threshold"] == threshold
     assert f"{threshold:.6g}" in (fas_copy / "README.md").read_text()
-    assert "training subject's name" in outcome.err
 
     store, trained = Store(others), TrainedRun.find(fas_run).model()
     rows = store.manifest()
@@ -92,17 +90,6 @@ def test_training_subjects_are_refused_under_any_name(livefair, fas_copy, fr_cop
         outcome = livefair("calibrate", model, data, rate, 50)
         assert outcome.status == 1 and "was trained on" in outcome.err
     assert livefair("calibrate", fas_copy, tiny_root / "oulu_npu", "--apcer", 50).status == 0
-
-
-def test_own_videos_are_known_when_other_frames_are_kept(livefair, pictures, tmp_path):
-    source = shutil.copytree(
-        pictures / "captures", tmp_path / "source", ignore=shutil.ignore_patterns("*.jpg")
-    )
-    for frames in (1, 3):
-        prepare = ["prepare", "liveness_folder", source, "--root", tmp_path, "--name", f"of{frames}"]
-        assert livefair(*prepare, "--frames", frames, "--workers", 1).status == 0
-    write_fingerprints(tmp_path / "marks", "salt", [Store(tmp_path / "of1")], {"of1": ["1"]})
-    assert seen_in_training(tmp_path / "marks", "salt", Store(tmp_path / "of3")) == (["1"], [])
 
 
 def test_other_data_is_refused(livefair, fas_copy, tiny_root, tmp_path):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.errors import DataError
+from datamodules.liveness.datamodule import LivenessDataModule
 from datamodules.protocols.own import own_protocol
 from datamodules.protocols.selection import Pool
 from datamodules.protocols.subjects import hold_out
@@ -32,7 +33,7 @@ def subjects(pools):
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    root = write_protocol_stores(tmp_path_factory.mktemp("data"), ["replay_attack"], size=1)
+    root = write_protocol_stores(tmp_path_factory.mktemp("data"), ["replay_attack"], size=2)
     own_store(root / "ten", product("abcdefghij", [""]), faceless={"0"})
     own_store(root / "one", [("z", "")])
     own_store(root / "split", [("a", "train"), ("b", "dev"), ("c", "test")], clip="take 1")
@@ -87,11 +88,11 @@ def test_training_does_not_need_the_test_set(root):
         ([], None, [], "--data.train"),
         (["ten"], None, ["ten"], "ten is named for both training and test"),
         (["ten"], ["one"], ["one"], "one is named for both dev and test"),
-        (["ten"], None, ["alias"], "ten and alias share the sample"),
-        (["ten"], ["alias"], [], "training and dev pools of ten and alias share"),
-        (["replay_attack"], None, ["copy"], "replay_attack and copy share the sample"),
-        (["leaky"], None, ["leaky"], "training and test pools of leaky share the subject 'a'"),
-        (["one_clip"], None, [], "share the clip 'take 1'"),
+        (["ten"], None, ["alias"], "test data of alias .* training data of ten"),
+        (["ten"], ["alias"], [], "dev data of alias .* training data of ten"),
+        (["replay_attack"], None, ["copy"], "test data of copy .* of replay_attack"),
+        (["leaky"], None, ["leaky"], "test data of leaky .'2', '2print'.* training data of leaky .'0'"),
+        (["one_clip"], None, [], "dev data of one_clip .* same pictures or people"),
         (["one"], None, [], "one has no dev split and too few subjects.*--data.dev"),
         (["nameless"], None, [], "nameless .* 4 of its samples have no subject.*--data.dev"),
         (["ten", "live"], None, [], "training pool of live has no attack sample"),
@@ -102,10 +103,10 @@ def test_training_does_not_need_the_test_set(root):
 )
 def test_refusals_come_before_training(root, train, dev, test, message):
     with pytest.raises(DataError, match=message):
-        own_protocol(train, dev, test).training_pools(root)
+        LivenessDataModule(str(root), train=train, dev=dev, test=test).check_prepared()
 
 
-@given(st.lists(st.sampled_from([["live"], ["attack"], ["live", "attack"]]), min_size=1, max_size=8))
+@given(st.lists(st.sampled_from([["live"], ["attack"], ["live", "attack"]]), min_size=2, max_size=8))
 def test_holding_out_succeeds_whenever_some_division_has_both_classes_on_both_sides(people):
     samples = [(f"s{n}", label, 1) for n, labels in enumerate(people) for label in labels]
     pool = Pool(SimpleNamespace(name="own"), pd.DataFrame(samples, columns=["subject", "label", "crops"]))

@@ -172,7 +172,7 @@ def test_lost_pairs_and_people_seen_in_training_are_reported(data):
     assert scored.unscored == [{"sample": "p046/0", "label": "", "group": "y", "problem": "no face found"}]
     lost, overlap = scored.notes
     assert "1 of 6 pairs (0 genuine, 1 impostor)" in lost
-    assert "2 of the identities" in overlap and "(p043, p044)" in overlap
+    assert "2 of the identities" in overlap and "p043" not in overlap
 
 
 def test_all_pairs_of_the_held_out_people(data):
