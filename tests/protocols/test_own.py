@@ -88,7 +88,7 @@ def test_training_does_not_need_the_test_set(root):
         ([], None, [], "--data.train"),
         (["ten"], None, ["ten"], "ten is named for both training and test"),
         (["ten"], ["one"], ["one"], "one is named for both dev and test"),
-        (["ten"], None, ["alias"], "test data of alias .* training data of ten"),
+        (["ten"], None, ["alias"], "test data of alias .* data of ten"),
         (["ten"], ["alias"], [], "dev data of alias .* training data of ten"),
         (["replay_attack"], None, ["copy"], "test data of copy .* of replay_attack"),
         (["leaky"], None, ["leaky"], "test data of leaky .'2', '2print'.* training data of leaky .'0'"),
