@@ -44,7 +44,8 @@ class OwnProtocol(Protocol):
         return trains, devs
 
     def test_pools(self, root: Path) -> dict[str, Pool]:
-        return {name: self._test_pool(name, whole) for name, whole in open_whole(root, self.test).items()}
+        wholes = open_whole(root, self.test)
+        return {whole.store.name: self._test_pool(name, whole) for name, whole in wholes.items()}
 
     def _training_pool(self, name: str, whole: Pool) -> Pool:
         if name in self.test:

@@ -18,7 +18,7 @@ SWAPPED = {who: {"train": "test", "test": "train"}.get(split, split) for who, sp
 def write_captures(
     folder, people, splits=None, inverted=(), looks=None, dataset="liveness_folder", **options
 ):
-    """`inverted` people have their labels exchanged. `looks` maps people to those whose pictures they have."""
+    """`inverted` people have their labels exchanged. `looks` says whose pictures someone has."""
     samples = []
     for who in people:
         rng = np.random.default_rng(list((looks or {}).get(who, who).encode()))
