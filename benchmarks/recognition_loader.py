@@ -55,6 +55,7 @@ def open_and_run_epoch(root: Path, workers: int) -> tuple[float, list[float]]:
     start = time.perf_counter()
     data = RecognitionDataModule(str(root), DATASET)
     _ = data.model_arguments(), data.training_subjects(), data.training_set, data.dev_set
+    _ = data.fingerprints(), data.training_content()
     elapsed = time.perf_counter() - start
     batches, memory = training_loader(data, workers), []
     for step, _ in enumerate(batches, 1):

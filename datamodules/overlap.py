@@ -19,10 +19,6 @@ SAME_DATA_SHARE = 0.5  # with this share of copies, two published datasets are o
 USED = {"training": "was trained on", "dev": "had in its dev set"}
 
 
-class OverlapError(DataError):
-    """A result would be too good."""
-
-
 class Division(NamedTuple):
     train: list[Pool]
     dev: list[Pool]
@@ -70,7 +66,7 @@ def require_unseen(seen: Seen, pool: Pool, purpose: str, official: Sequence[Pool
     for known in seen:
         refused, excused = _shared(known, samples, official)
         if refused.any():
-            raise OverlapError(
+            raise DataError(
                 f"The model {USED[known.role]} {refused.sum():,} of the {len(refused):,} {purpose} samples "
                 f"of {pool.store.name}, or their people ({_examples(pool, refused)}), so the result would "
                 "be too good. Use other people's data, or the split that it was trained with."
@@ -126,7 +122,7 @@ def _without(
         refused, _ = _shared(known, held, [learnt.pool])
         if refused.any():
             twins = _matching(learnt, held.fingerprints(role), by_name=True)
-            raise OverlapError(
+            raise DataError(
                 f"The {purpose} data of {held.pool.store.name} ({_examples(held.pool, refused)}) has the "
                 f"same pictures or people as the {role} data of {store.name} "
                 f"({_examples(learnt.pool, twins)}), so the result would be too good. Keep each person on "

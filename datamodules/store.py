@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from datamodules.digests import DIGEST, crop_digests
-from datamodules.errors import DataError
+from datamodules.errors import DataError, NotPreparedError
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.images import decode_image, resized
 from datamodules.faces.quality import Look, crop_retake_reason, crop_shows_quality
@@ -159,7 +159,7 @@ def open_stores(root: Path, names: Iterable[str], task: Task) -> dict[str, Store
     """Open datasets that are used together. They must all be there, for `task`, with one framing."""
     names = list(dict.fromkeys(names))
     if missing := [name for name in names if not is_prepared(root / name)]:
-        raise DataError(_missing_message(root, missing, task))
+        raise NotPreparedError(_missing_message(root, missing, task))
     stores = {name: Store(root / name) for name in names}
     for store in stores.values():
         first = stores[names[0]]

@@ -210,7 +210,7 @@ class StoreWriter:
         if SOURCES[self._settings["dataset"]].terms != OWN_TERMS:
             return {}
         digests = np.full(len(records), NO_DIGEST, DIGEST)
-        for position in np.flatnonzero(crops):
+        for position in np.flatnonzero(crops).tolist():
             if isinstance(media := records[position].media, ImageFile | MediaFile):
                 digests[position] = file_digest(media.path)
         return {FILE_DIGEST: digests}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from datamodules.errors import DataError
 from datamodules.fingerprints import Seen
-from datamodules.overlap import OverlapError, of_role, of_seen_people
+from datamodules.overlap import of_role, of_seen_people
 from datamodules.protocols.selection import Pool, missing_classes
 from datamodules.sources.records import ATTACK, LIVE
 
@@ -56,7 +56,7 @@ def hold_out(pool: Pool, seen: Seen = ()) -> tuple[Pool, Pool]:
     if missing_classes(rows[in_dev]):  # as when corrected labels have moved the dev people to other strata
         in_dev = rows["subject"].isin(free)
     if missing_classes(rows[in_dev]) or missing_classes(rows[~in_dev]):
-        raise OverlapError(
+        raise DataError(
             f"The model was trained on too many of the people in {store.name} to leave a dev set. Add other "
             f"people, or {NAME_A_DEV_SET}. If only the names are the same, prepare it with another --name."
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.errors import DataError
+from datamodules.errors import DataError, NotPreparedError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.face_data import FaceDataModule, augmentation
 from datamodules.overlap import Division
@@ -114,7 +114,7 @@ class RecognitionDataModule(FaceDataModule):
     def test_pools(self) -> dict[str, Pool]:
         names = self.test or self._prepared(BENCHMARKS)
         if not names:
-            raise DataError(
+            raise NotPreparedError(
                 f"None of {', '.join(BENCHMARKS)} is prepared in {self.root.resolve()}, "
                 "so there is nothing to test on. "
                 f"Run `livefair prepare rfw DOWNLOAD_FOLDER --root {self.root}`, or name other prepared "

@@ -8,7 +8,7 @@ import pandas as pd
 
 from datamodules.errors import DataError
 from datamodules.fingerprints import SHARED_NAMES, Seen
-from datamodules.overlap import OverlapError, of_role, of_seen_people
+from datamodules.overlap import of_role, of_seen_people
 from datamodules.protocols.selection import Pool
 from datamodules.store import Store
 
@@ -107,7 +107,7 @@ def _share_of_each_group(people: pd.DataFrame, count: int, barred: set[str], pur
     in_order = people["identity"].iloc[depth.to_numpy().argsort(kind="stable")]
     chosen = in_order[~in_order.isin(barred)].iloc[:count]
     if barred and len(chosen) < 2:
-        raise OverlapError(
+        raise DataError(
             f"The model has seen {len(barred):,} of the identities, leaving too few for a {purpose} set. "
             "Add other people. If only the names are the same, prepare them with another --name."
         )

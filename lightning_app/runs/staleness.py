@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from datamodules.errors import DataError
+from datamodules.errors import DataError, NotPreparedError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.face_data import FaceDataModule
-from datamodules.overlap import OverlapError
 from lightning_app.errors import CommandError
 from lightning_app.runs.folder import Run
 from lightning_app.runs.trained import TrainedRun
@@ -23,27 +22,21 @@ def is_stale(run: Run, root: Path | None = None) -> bool | None:
     try:
         trained = TrainedRun.find(run.folder, root=root)
         settings = run.config["data"]["init_args"] | {"root": trained.data_root}  # a retest has its own
-        return bool(stale_scores(run, trained.data(**settings)))
-    except OverlapError:
-        return True
-    except (CommandError, DataError, ModelError):
+        return not describes(run, trained.data(**settings))
+    except (CommandError, ModelError, NotPreparedError):
         return None
+    except DataError:  # it could not be tested like this, so it has changed
+        return True
 
 
-def stale_scores(run: Run, data: FaceDataModule) -> list[Path]:
-    """The run's score files whose samples or labels are no longer those of `data`."""
+def describes(run: Run, data: FaceDataModule) -> bool:
+    """Whether the run's results were computed from the samples and labels that `data` holds."""
     results = run.results
+    if results.content:
+        return results.content.items() <= data.scored_content().items()
     sets = {run.dev_scores: data.dev_set} | {run.test_scores(one.name): one for one in data.test_sets}
-    content = data.scored_content()
-
-    def is_current(path: Path) -> bool:
-        if results.content:
-            return results.content.get(path.stem) == content.get(path.stem)
-        return path in sets and _lists_the_same(path, sets[path], data.task)
-
-    return [
-        path for path in (run.dev_scores, *map(run.test_scores, results.test_sets)) if not is_current(path)
-    ]
+    files = [run.dev_scores, *map(run.test_scores, results.test_sets)]
+    return all(path in sets and _lists_the_same(path, sets[path], data.task) for path in files)
 
 
 def _lists_the_same(path: Path, scored: EvaluationSet, task: str) -> bool:

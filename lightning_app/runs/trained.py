@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from datamodules.errors import DataError
+from datamodules.errors import NotPreparedError
 from datamodules.face_data import FaceDataModule
 from datamodules.fingerprints import Fingerprints, unpacked
 from datamodules.overlap import of_role
@@ -87,7 +87,7 @@ class TrainedRun:
         data = kind(**section["init_args"] | changes)
         data.seed = self.recipe["seed_everything"]
         if not data.root.is_dir():
-            raise DataError(
+            raise NotPreparedError(
                 f"The run's datasets ({', '.join(self.checkpoint.about.datasets)}) are not in {data.root}. "
                 "Say where they are now with --root."
             )

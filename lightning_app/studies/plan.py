@@ -8,16 +8,16 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from datamodules.errors import DataError
+from datamodules.errors import DataError, NotPreparedError
 from datamodules.face_data import FaceDataModule, subjects_by_store
 from datamodules.fingerprints import content_digest
-from datamodules.overlap import OverlapError
 from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import say
 from lightning_app.runs.changes import affects_learning, changed_settings, flat_settings
 from lightning_app.runs.config_files import Layer, as_options, config_layers, options_among
-from lightning_app.runs.records import Config
+from lightning_app.runs.records import Config, Results
 from lightning_app.runs.settings import Settings
+from lightning_app.runs.staleness import describes
 from lightning_app.studies.cells import Cell, grid
 from lightning_app.studies.definition import Study
 from lightning_app.studies.folder import SHARED_FACTS
@@ -43,9 +43,8 @@ class Plan:
     departures: list[str]  # the settings in which that differs from the study's own config
     cells: list[Cell]
     test_sets: dict[Cell, list[str]] = field(default_factory=dict)
-    content: dict[Cell, dict[str, str]] = field(default_factory=dict)  # as in `Results`
     problems: dict[Cell, str] = field(default_factory=dict)  # why a cell has no result
-    overlapping: set[Cell] = field(default_factory=set)  # their data is refused, so earlier results are void
+    outdated: dict[Cell, Results] = field(default_factory=dict)  # from data that has changed since
     # What results depend on, in parts that a folder's earlier results must agree with.
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -53,9 +52,9 @@ class Plan:
         """A test set that was prepared or changed since, such as BFW, is still to be scored."""
         if cell.is_auxiliary or not cell.trained:
             return cell.trained
-        if cell in self.overlapping or not cell.run.tested:
+        if not cell.run.tested or (results := cell.run.results) == self.outdated.get(cell):
             return False
-        return cell.run.results.content.items() >= self.content.get(cell, {}).items()
+        return results.test_sets.keys() >= set(self.test_sets.get(cell, ()))
 
     def state(self, cell: Cell) -> str:
         if self.finished(cell):
@@ -114,6 +113,7 @@ def _check_cells(plan: Plan) -> None:
     """Parses each variant and opens each choice of data once; parsing every cell would take minutes."""
     parsed: set[str] = set()
     first_with_data: dict[str, Cell] = {}
+    opened: dict[Cell, FaceDataModule | DataError] = {}
     for cell in (cell for cell in plan.cells if not cell.is_auxiliary):
         data_settings = {name: value for name, value in cell.settings.items() if name.startswith("data.")}
         first = first_with_data.setdefault(json.dumps([cell.fold, data_settings], default=str), cell)
@@ -124,7 +124,7 @@ def _check_cells(plan: Plan) -> None:
                 raise CommandError(f"In cell {cell.name}: {error}") from error
             parsed.add(cell.variant)
             if first is cell:
-                _check_data(plan, cell, settings)
+                opened[cell] = _check_data(plan, cell, settings)
         variant = plan.study.variants[cell.variant]
         plan.facts[f"variant {cell.variant}"] = variant.settings | {
             "fixed_auxiliary": variant.fixed_auxiliary
@@ -133,25 +133,28 @@ def _check_cells(plan: Plan) -> None:
             plan.facts[f"protocol {cell.fold}"] = plan.study.protocols[cell.protocol][cell.fold]
         if first in plan.problems:
             plan.problems |= dict.fromkeys(filter(None, (cell, cell.needs)), plan.problems[first])
-            if first in plan.overlapping:
-                plan.overlapping.add(cell)
         else:
-            plan.test_sets[cell], plan.content[cell] = plan.test_sets[first], plan.content[first]
+            plan.test_sets[cell] = plan.test_sets[first]
+        if cell.run.tested and _is_outdated(cell, opened[first]):
+            plan.outdated[cell] = cell.run.results
 
 
-def _check_data(plan: Plan, cell: Cell, settings: Settings) -> None:
+def _is_outdated(cell: Cell, data: FaceDataModule | DataError) -> bool:
+    if isinstance(data, DataError):
+        return not isinstance(data, NotPreparedError)
+    return not describes(cell.run, data)
+
+
+def _check_data(plan: Plan, cell: Cell, settings: Settings) -> FaceDataModule | DataError:
     try:
         data = settings.build_data()
         data.check_prepared()
         plan.test_sets[cell] = [scored.name for scored in data.test_sets]
     except DataError as error:
         plan.problems[cell] = str(error)
-        if isinstance(error, OverlapError):
-            plan.overlapping.add(cell)
-        return
+        return error
     if not data.test_sets:
         raise CommandError(f"Cell {cell.name} has no test set. Name one with --data.test '[NAME]'.")
-    plan.content[cell] = data.scored_content()
     own = {name: value for name, value in cell.settings.items() if name.startswith("data.")}
     place = data.protocol_name
     if own.keys() - {"data.protocol"}:
@@ -160,6 +163,7 @@ def _check_data(plan: Plan, cell: Cell, settings: Settings) -> None:
     for scored in data.test_sets:
         synthetic = any(store.synthetic for store in scored.stores)
         plan.facts[f"the test set {scored.name} of {place}"] = {"synthetic": synthetic}
+    return data
 
 
 def _training_facts(data: FaceDataModule) -> dict[str, Any]:

@@ -56,7 +56,8 @@ def test_corrected_labels_reach_every_output(copied, fit, livefair, data, run):
     write_captures(data / "gate", GUESTS, inverted=GUESTS)
     assert livefair("report", run, "--tsne_points", 0).status == 0
     assert "Out of date" in (run / "report.html").read_text()
-    assert "no test figures" in livefair("export", run, "--out", "stale").err and roles("stale") == ["dev"]
+    assert livefair("export", run, "--out", "again").status == 0
+    assert description(Path("again"))["measurements"][1]["auc"] == pytest.approx(100 - before)
     results = {one["run"]: one for one in json.loads(livefair("test", "--json").out)["runs"]}
     assert results["run"]["test_sets"]["gate"]["auc"] == pytest.approx(100 - before) != before
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from datamodules.errors import DataError
 from datamodules.fingerprints import publishable
-from datamodules.overlap import OverlapError, require_unseen
+from datamodules.overlap import require_unseen
 from datamodules.protocols.selection import Pool
 from datamodules.store import Store
 from lightning_app.runs.folder import Run
@@ -81,5 +82,5 @@ def test_a_start_from_version_1(fit, data, run, tmp_path, monkeypatch, start):
     assert fit("fas", "street", None, "--init", start).status == 0
     exported, store = publishable(TrainedRun.find(run).seen()), Store(Path("data/renamed"))
     assert not any(one.salt or len(one.names) for one in exported)
-    with pytest.raises(OverlapError, match="was trained on"):
+    with pytest.raises(DataError, match="was trained on"):
         require_unseen(exported, Pool(store, store.manifest()), "calibration")
