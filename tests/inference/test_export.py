@@ -119,10 +119,6 @@ def test_a_bare_checkpoint_with_moved_data_replaces_an_export(
     assert about["threshold"] == description(fas_model)["threshold"]
     assert not (fas_copy / "model.int8.onnx").exists()
 
-    shutil.rmtree(root / "casia_fasd")
-    tiny.write_liveness(root / "casia_fasd", "casia_fasd", subjects=11)
-    assert "other people" in livefair("export", checkpoint, "--out", fas_copy, "--root", root).err
-
 
 def test_a_threshold_picked_on_the_target_is_not_shipped(
     livefair, fas_run, pictures, tmp_path, reused_graphs

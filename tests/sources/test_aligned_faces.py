@@ -15,6 +15,7 @@ from tests import tiny
 from tests.recognition_downloads import encoded, flat_face, prepared, record_bytes, save, write_recordio
 
 FACES = [flat_face(20 * n) for n in range(12)]
+STRANGERS = [flat_face(20 * n + 10) for n in range(8)]
 LFW_IMAGES = ["Ann_Lee/Ann_Lee_0001.jpg", "Ann_Lee/Ann_Lee_0002.jpg", "Bo/Bo_0001.jpg"]
 LFW_PAIRS = "10\t1\n" + "Ann_Lee\t1\t2\nAnn_Lee\t2\tBo\t1\n" * 10
 
@@ -108,7 +109,7 @@ def test_lfw_needs_its_pairs_and_all_of_their_images(tmp_path):
 def write_emore(folder, label=lambda n: n // 2):
     records = {n + 1: record_bytes([label(n), 1], image) for n, image in enumerate(FACES)}
     write_recordio(folder / "train.rec", records | {0: record_bytes([13, 19])})
-    save(folder / "lfw.bin", pickle.dumps((FACES[:8] * 5, [True, False] * 10), 2))
+    save(folder / "lfw.bin", pickle.dumps((STRANGERS * 5, [True, False] * 10), 2))
     return folder
 
 
@@ -118,8 +119,8 @@ def test_insightfaces_files_are_trained_and_tested_on(livefair, tmp_path):
     assert stored_bytes(store.folder) == FACES
     assert list(store.manifest()["subject"]) == [str(n // 2) for n in range(12)]
     _, store = prepared(livefair, "insightface_bin", download, root)
-    assert stored_bytes(store.folder) == FACES[:8]
-    prepared(livefair, "lfw", write_lfw(tmp_path / "download", FACES[:3]), root)
+    assert stored_bytes(store.folder) == STRANGERS
+    prepared(livefair, "lfw", write_lfw(tmp_path / "download", STRANGERS[:3]), root)
 
     def fit(train):
         data = ["--data.train", train, "--data.test", "[insightface_bin,lfw]", "--model.method", "baseline"]
