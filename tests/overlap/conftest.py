@@ -49,6 +49,6 @@ def copied(shipped, tmp_path, monkeypatch):
     config.write_text(config.read_text().replace(str(shipped), str(tmp_path)))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        "lightning_app.export.exporting.write_onnx",
+        "lightning_app.export.network_files.write_onnx",
         lambda network, size, path: shutil.copyfile(shipped / "model/model.onnx", path),
     )

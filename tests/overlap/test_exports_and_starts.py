@@ -31,7 +31,8 @@ def test_an_exports_fingerprints_do_not_depend_on_any_name(fit, livefair, data, 
         graphs.append(model / "model.onnx")
         files.append((model / "fingerprints.bin").read_bytes())
         monkeypatch.setattr(
-            "lightning_app.export.exporting.write_onnx", lambda *given: shutil.copyfile(graphs[0], given[-1])
+            "lightning_app.export.network_files.write_onnx",
+            lambda *given: shutil.copyfile(graphs[0], given[-1]),
         )
     assert files[0] == files[1]
 
