@@ -21,6 +21,7 @@ LEAST_HIGHLIGHT = 40  # of 255
 HIGHEST_SHADOW = 0.57  # the darkest spot, as a share of the brightest
 WHITE, MOST_WHITE = 245, 0.5  # a level, and the share of the face that may reach it
 LEAST_DETAIL, LEAST_DETAIL_ALONG = 0.23, 1.3
+SIDE_VIEW = 0.4  # a breadth below which a face may not match its own front view
 
 SIDE, RIM = 64, 6  # of the thumbnail that is measured
 SPOT = 8  # its pixels that make a spot
@@ -43,6 +44,10 @@ def retake_reason(scene: Scene, face: Face) -> str:
     if reason := _picture_fault(scene.image[top:bottom, left:right]):
         return reason
     return TURNED_AWAY if _breadth(face) < scene.detector.profile_breadth else ""
+
+
+def is_side_view(face: Face) -> bool:
+    return _breadth(face) < SIDE_VIEW
 
 
 def crop_shows_quality(settings: CropSettings) -> bool:

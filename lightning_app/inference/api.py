@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import ClassVar
@@ -10,7 +11,6 @@ import numpy as np
 
 from datamodules.errors import DataError
 from datamodules.inputs import Input, expanded
-from lightning_app.inference.clips import Refusal
 from lightning_app.inference.embeddings import checked_vector, similarities, unit
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.results import Embedding, Outcome, Prediction, Verification
@@ -185,20 +185,19 @@ class RecognitionModel(_Model):
             return Embedding(tally.name, None, check.outcome, check.detail), (check,)
         return self._embedding(tally, np.array(tally.outputs[liveness.task]) >= check.threshold), (check,)
 
-    def _embedding(self, tally: Tally, kept: np.ndarray | slice = slice(None)) -> Embedding:
-        """The mean of the `kept` usable frames. All of them, live or not, must show one person."""
-        vectors = np.array(tally.outputs[self.task])
-        if refusal := tally.refusal() or self._second_person(vectors):
-            return Embedding(tally.name, None, *refusal, self.identity, self.synthetic)
-        return Embedding(
-            tally.name, unit(vectors[kept].sum(0)), model=self.identity, synthetic=self.synthetic
-        )
-
-    def _second_person(self, vectors: np.ndarray) -> Refusal | None:
-        pairs = np.triu_indices(len(vectors), 1)
-        if len(vectors) > 1 and similarities(vectors, vectors, self._cohort)[pairs].min() < self.threshold:
-            return Refusal(Outcome.SEVERAL_FACES, "its frames show different people")
-        return None
+    def _embedding(self, tally: Tally, live: np.ndarray | None = None) -> Embedding:
+        """`live` has a flag for each usable frame, if they were checked."""
+        blank = Embedding(tally.name, None, model=self.identity, synthetic=self.synthetic)
+        if refusal := tally.refusal():
+            return replace(blank, failure=refusal.outcome, detail=refusal.detail)
+        vectors, clear = np.array(tally.outputs[self.task]), np.array(tally.clear)
+        matches = np.eye(len(vectors), dtype=bool)
+        if len(vectors) > 1:  # a still needs no threshold
+            matches |= similarities(vectors, vectors, self._cohort) >= self.threshold
+        kept = tally.clip.identity_frames(matches, clear, np.ones_like(clear) if live is None else live)
+        if kept is None:
+            return replace(blank, failure=Outcome.SEVERAL_FACES, detail="its frames show different people")
+        return replace(blank, vector=unit(vectors[kept].sum(0)))
 
     def _verification(self, a: Embedding, b: Embedding, checks: tuple[Prediction, ...]) -> Verification:
         threshold, (first, second) = self.threshold, (checked_vector(one, self.identity) for one in (a, b))

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from datamodules.faces.quality import Look
 from lightning_app.inference.results import Outcome
 
@@ -78,3 +80,14 @@ class Clip:
     def score(self, of_usable_frames: Sequence[float]) -> float:
         """The highest score that most of all its frames reach, so it passes a threshold if they do."""
         return float(sorted(of_usable_frames, reverse=True)[self.majority - 1])
+
+    def identity_frames(self, matches: np.ndarray, clear: np.ndarray, live: np.ndarray) -> np.ndarray | None:
+        """Which usable frames say who it is, or None if they show two people, live or not.
+
+        `matches` (N, N) says which of them match each other. The others have a flag for each.
+        """
+        for witnesses in (np.ones_like(clear), clear):
+            kept = witnesses & live
+            if matches[witnesses][:, witnesses].all() and kept.sum() >= self.majority:
+                return kept
+        return None

@@ -14,7 +14,7 @@ from datamodules.errors import DataError
 from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import resized
-from datamodules.faces.quality import Look, faceless_reason, retake_reason
+from datamodules.faces.quality import Look, faceless_reason, is_side_view, retake_reason
 from datamodules.faces.scenes import find_faces
 from datamodules.inputs import Input, frames_of, name_of
 from lightning_app.inference.clips import FEWEST_FRAMES, Clip, Refusal
@@ -38,6 +38,12 @@ class Reading(NamedTuple):
     enrolled: bool = False  # a trusted reference, which may have a ghost image and cannot be taken again
 
 
+class Seen(NamedTuple):
+    look: Look
+    crops: Crops
+    clear: bool = False  # if such a frame fails to match another, it shows somebody else
+
+
 @dataclass
 class Tally:
     """One input's running result. It holds no pixels, so a long video costs little memory."""
@@ -47,6 +53,7 @@ class Tally:
     clip: Clip = field(default_factory=Clip)
     # By task, each usable frame's live probability or embedding.
     outputs: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    clear: list[bool] = field(default_factory=list)  # of each usable frame
     error: str = ""
 
     def refusal(self) -> Refusal | None:
@@ -100,9 +107,10 @@ class Scorer:
         tally = Tally(name_of(source))
         try:
             for frame in frames_of(source, None if reading.every_frame else self._frames):
-                look, crops = self._look_at(frame.image, reading)
-                if tally.clip.add(look, frame.number):
-                    yield tally, crops
+                seen = self._look_at(frame.image, reading)
+                if tally.clip.add(seen.look, frame.number):
+                    tally.clear.append(seen.clear)
+                    yield tally, seen.crops
                 if reading.per_frame:
                     tally.frame = frame.number
                     yield tally, None
@@ -112,7 +120,7 @@ class Scorer:
         if not reading.per_frame or tally.error:
             yield tally, None
 
-    def _look_at(self, image: np.ndarray, reading: Reading) -> tuple[Look, Crops]:
+    def _look_at(self, image: np.ndarray, reading: Reading) -> Seen:
         with _DETECTING:
             scene = find_faces(self._detector, image)
             if reading.largest_face:
@@ -120,14 +128,16 @@ class Scorer:
             else:
                 people = scene.portraits() if reading.enrolled else scene.people()
         if not people and not reading.enrolled:
-            return Look(0, faceless_reason(image)), []
+            return Seen(Look(0, faceless_reason(image)), [])
         if len(people) != 1:
-            return Look(len(people)), []
-        look = Look(1, "" if reading.enrolled else retake_reason(scene, people[0]))
+            return Seen(Look(len(people)), [])
+        [face] = people
+        reason = retake_reason(scene, face)
+        if reason and not reading.enrolled:
+            return Seen(Look(1, reason), [])
         settings = (model.about for model, _ in self._networks)
-        return look, [
-            resized(crop_face(scene.image, people[0], one.crop), one.image_size) for one in settings
-        ]
+        crops = [resized(crop_face(scene.image, face, one.crop), one.image_size) for one in settings]
+        return Seen(Look(1), crops, clear=not reason and not is_side_view(face))
 
     def _score(self, batch: list[tuple[Tally, Crops]]) -> None:
         if not batch:
