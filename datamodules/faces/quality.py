@@ -24,7 +24,8 @@ LEAST_DETAIL, LEAST_DETAIL_ALONG = 0.23, 1.3
 SIDE_VIEW = 0.4  # a breadth below which a face may not match its own front view
 
 SIDE, RIM = 64, 6  # of the thumbnail that is measured
-SPOT = 8  # its pixels that make a spot
+BLURS = [cv2.getGaussianKernel(round(8 * sigma + 1) | 1, sigma) for sigma in (0.7, 1.4, 2.8, 5.6)]
+SPOT = 8  # how many of its pixels make a spot
 BLANK_RANGE = 5  # levels between the darkest and the brightest spot of a picture of nothing
 FACE_ASPECT = 0.8  # a detector's box, width over height
 
@@ -40,7 +41,7 @@ def retake_reason(scene: Scene, face: Face) -> str:
     """Empty for a face that can be judged."""
     if face.side < SMALLEST_FACE:
         return TOO_SMALL
-    left, top, right, bottom = face.box.round().astype(int).clip(0)
+    left, top, right, bottom = (max(0, round(edge)) for edge in face.box.tolist())
     if reason := _picture_fault(scene.image[top:bottom, left:right]):
         return reason
     return TURNED_AWAY if _breadth(face) < scene.detector.profile_breadth else ""
@@ -100,25 +101,27 @@ def _extremes(grey: np.ndarray) -> tuple[int, int]:
 
 def _is_dark(thumbnail: np.ndarray) -> bool:
     """By the brightest channel, so that a coloured lamp is not taken for darkness."""
-    _, highlight = _extremes(np.maximum.reduce(cv2.split(thumbnail)))
-    return highlight < LEAST_HIGHLIGHT
+    dark = cv2.inRange(thumbnail, (0, 0, 0), (LEAST_HIGHLIGHT - 1,) * 3)
+    return dark.size - cv2.countNonZero(dark) < SPOT
 
 
 def _is_white(grey: np.ndarray) -> bool:
-    return bool((_inside(grey) >= WHITE).mean() > MOST_WHITE)
+    inside = _inside(grey)
+    return int(np.count_nonzero(inside >= WHITE)) > MOST_WHITE * inside.size
 
 
 def _is_blurred(grey: np.ndarray) -> bool:
     """Fine detail against coarse: overall for poor focus, and along each axis for a moving camera."""
-    finest, fine, coarse, coarsest = (
-        _inside(cv2.GaussianBlur(grey, (0, 0), sigma)) for sigma in (0.7, 1.4, 2.8, 5.6)
-    )
+    finest, fine, coarse, coarsest = (_inside(cv2.sepFilter2D(grey, -1, blur, blur)) for blur in BLURS)
     if cv2.norm(finest, fine) < LEAST_DETAIL * cv2.norm(coarse, coarsest):
         return True
-    fine_bends, coarse_bends = (
-        [cv2.norm(np.diff(one, 2, axis)) for axis in (0, 1)] for one in (finest, coarse)
-    )
-    return min(fine_bends) < LEAST_DETAIL_ALONG * sum(coarse_bends) / 2
+    return min(_curvatures(finest)) < LEAST_DETAIL_ALONG * sum(_curvatures(coarse)) / 2
+
+
+def _curvatures(grey: np.ndarray) -> tuple[float, float]:
+    """The size of the second differences, down and across."""
+    down, across = grey[1:] - grey[:-1], grey[:, 1:] - grey[:, :-1]
+    return cv2.norm(down[1:], down[:-1]), cv2.norm(across[:, 1:], across[:, :-1])
 
 
 def _inside(thumbnail: np.ndarray) -> np.ndarray:
