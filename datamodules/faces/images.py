@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from datamodules.errors import DataError
 from datamodules.faces.colour_spaces import CodePoints, from_code_points, from_profile
 from datamodules.faces.orientation import AS_STORED, BY_EXIF_TAG, Orientation
 from datamodules.faces.signatures import Encoded, first_bytes, picture_format
-from datamodules.limits import check_pixels
+from datamodules.limits import MAX_UPLOAD_BYTES, check_pixels
 
 METADATA_BYTES = 1 << 16
+JPEG_END = b"\xff\xd9"
 # Pillow does not report these formats' code points, which say whether a picture is HDR.
 CODE_POINTS = {"AVIF": rb"colrnclx\0(.)\0(.)", "PNG": rb"\0\0\0\x04cICP(.)(.)"}
 
@@ -26,9 +27,25 @@ CODE_POINTS = {"AVIF": rb"colrnclx\0(.)\0(.)", "PNG": rb"\0\0\0\x04cICP(.)(.)"}
 def read_image(source: Encoded) -> np.ndarray:
     """A picture as a viewer shows it. Raises `DataError` with the cause, which does not repeat the path."""
     with opened_image(source) as image:
+        if (pixels := _plain_jpeg(image, source)) is not None:
+            return _tagged_orientation(image).applied_to(pixels)
         pattern = CODE_POINTS.get(image.format or "")
         found = pattern and re.search(pattern, first_bytes(source, METADATA_BYTES), re.DOTALL)
         return upright_rgb(image, CodePoints(*map(ord, found.groups())) if found else None)
+
+
+def _plain_jpeg(image: Image.Image, source: Encoded) -> np.ndarray | None:
+    """Pillow's pixels sooner, since OpenCV decodes straight into an array. None if in any doubt."""
+    if (image.format, image.mode) != ("JPEG", "RGB") or _icc_profile(image):
+        return None
+    check_pixels(*image.size)
+    if isinstance(source, Path) and source.stat().st_size > MAX_UPLOAD_BYTES:
+        return None
+    content = source.read_bytes() if isinstance(source, Path) else source
+    if content.endswith(JPEG_END):  # OpenCV would fill a truncated picture with grey
+        with suppress(DataError):
+            return decode_image(content)
+    return None
 
 
 @contextmanager
@@ -114,7 +131,7 @@ def _colour_and_opacity(image: Image.Image) -> tuple[Image.Image, Image.Image | 
 
 
 def decode_image(content: bytes | np.ndarray) -> np.ndarray:
-    """Decode an aligned face that a dataset shipped as bytes."""
+    """The pixels as they are stored, as of an aligned face that a dataset shipped as bytes."""
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
     try:
         image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)

@@ -144,3 +144,10 @@ def test_a_transparent_colour_shows_white(kind, mode):
 
 def test_an_opaque_alpha_channel_changes_no_pixel():
     assert error(read_image(encoded(cv2.cvtColor(PICTURE, cv2.COLOR_RGB2RGBA), "PNG"))) == 0
+
+
+@pytest.mark.parametrize("options", [{"subsampling": 0}, {"subsampling": 1}, {"progressive": True}])
+def test_a_plain_jpeg_has_pillows_pixels(tmp_path, options):
+    noise = np.random.default_rng(0).integers(0, 256, (37, 51, 3), np.uint8)
+    Image.fromarray(noise).save(tmp_path / "plain.jpg", **options)
+    assert np.array_equal(read_image(tmp_path / "plain.jpg"), Image.open(tmp_path / "plain.jpg"))
