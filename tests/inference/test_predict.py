@@ -18,6 +18,9 @@ from datamodules.faces.detectors import shared_detector
 from datamodules.faces.images import read_image
 from datamodules.faces.scenes import find_faces
 from lightning_app.inference.api import LivenessModel, Outcome
+from tests import tiny
+from tests.inference.exports import description, edit_description
+from tests.inference.scripted import MODELS
 
 DECISIONS = (Outcome.LIVE, Outcome.ATTACK)
 
@@ -211,3 +214,14 @@ def test_a_tilted_second_face_counts_and_clutter_does_not(real_data, name):
     assert len(find_faces(detector, read_image(real_data / "photos/two_faces.png")).people()) == 2
     for file in ("live/live_a_009.jpg", "live/live_a_103.jpg", "attack/screen_a_099.jpg"):
         assert len(find_faces(detector, read_image(real_data / "liveness/visagetrack" / file)).people()) == 1
+
+
+def test_with_yunet_a_csv_needs_neither_torch_nor_pandas(pictures, real_data, tmp_path):
+    model = shutil.copytree(MODELS / "fas", tmp_path / "model")
+    weights = shutil.copyfile(next(real_data.glob("models/*yunet*.onnx")), model / "yunet.onnx")
+    about = description(model)
+    files = about["files"] | {weights.name: weights.stat().st_size}
+    edit_description(model, crop=about["crop"] | {"detector": "yunet"}, files=files)
+    predict = ["predict", model, pictures / "captures", "--csv", "--runtime", "onnxruntime"]
+    imports = tiny.run_cli(*predict, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
+    assert "cv2" in imports and not {"torch", "pandas"} & set(imports)
