@@ -8,7 +8,7 @@ from datamodules.errors import DataError
 from datamodules.fingerprints import Seen
 from datamodules.protocols.protocol import OWN_DATA, Protocol, open_whole, require_classes
 from datamodules.protocols.selection import Pool, Selection
-from datamodules.protocols.subjects import NAME_A_DEV_SET, hold_out
+from datamodules.protocols.subjects import NAME_A_DEV_SET, held_out_datasets, hold_out
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,26 @@ class OwnProtocol(Protocol):
 
     def training_pools(self, root: Path, seen: Seen = ()) -> tuple[list[Pool], list[Pool]]:
         wholes = open_whole(root, [*self.train, *self.dev])
-        trains, devs = [], []
+        trains, devs = {}, []
         for name in self.train:
             train = self._training_pool(name, wholes[name])
             require_classes([train], "training", "Prepare live and attack samples together, as one dataset.")
             if name in self.dev and _has_split(wholes[name], "dev"):
                 devs.append(_part(name, wholes[name], "dev"))
             elif name in self.dev:
-                train, dev = hold_out(train, seen)
-                devs.append(dev)
-            trains.append(train)
+                try:
+                    train, dev = hold_out(train, seen)
+                    devs.append(dev)
+                except DataError:
+                    if self.dev != self.train or len(self.train) == 1:
+                        raise  # else other datasets can supply the dev set
+            trains[name] = train
         for name in self.dev:
             if name not in self.train:
                 devs.append(self._split_off(name, wholes[name], "dev") if name in self.test else wholes[name])
+        devs = devs or [trains.pop(name) for name in held_out_datasets(trains, seen)]
         require_classes(devs, "dev", f"Add the missing class, or {NAME_A_DEV_SET}.")
-        return trains, devs
+        return list(trains.values()), devs
 
     def test_pools(self, root: Path) -> dict[str, Pool]:
         wholes = open_whole(root, self.test)
@@ -78,7 +83,10 @@ def _part(name: str, whole: Pool, *splits: str) -> Pool:
 
 
 def own_protocol(train: Sequence[str], dev: Sequence[str] | None, test: Sequence[str]) -> OwnProtocol:
-    """Without `dev`, each training dataset supplies its dev split, or else a fifth of its subjects."""
+    """Without `dev`, each training dataset supplies its dev split, or else a fifth of its subjects.
+
+    If none can, as with one dataset per person or camera, a fifth of the datasets become the dev set.
+    """
     if not train:
         raise DataError("No dataset is named for training. Name at least one with --data.train.")
     train, dev, test = (tuple(dict.fromkeys(names)) for names in (train, dev or train, test))

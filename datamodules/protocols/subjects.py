@@ -1,7 +1,7 @@
 """Dividing a dataset by subject, the same way in every run whatever its seed."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -22,6 +22,14 @@ def shuffled(subjects: Iterable[str]) -> list[str]:
 
 def subjects_of(rows: pd.DataFrame) -> set[str]:
     return set(rows["subject"].unique())
+
+
+def held_out_datasets(pools: Mapping[str, Pool], seen: Seen) -> list[str]:
+    """A fifth of several datasets that cannot be divided, passing over those `seen` in training."""
+    trained = of_role(seen, "training")
+    if not (free := [name for name, pool in pools.items() if not of_seen_people(trained, pool).any()]):
+        raise DataError(f"The model was trained on all of {', '.join(pools)}. Add data, or {NAME_A_DEV_SET}.")
+    return shuffled(free)[: max(1, round(len(pools) * DEV_SHARE))]
 
 
 def hold_out(pool: Pool, seen: Seen = ()) -> tuple[Pool, Pool]:

@@ -1,4 +1,5 @@
 import shutil
+from hashlib import sha256
 from itertools import product
 from types import SimpleNamespace
 
@@ -36,6 +37,7 @@ def root(tmp_path_factory):
     root = write_protocol_stores(tmp_path_factory.mktemp("data"), ["replay_attack"], size=2)
     own_store(root / "ten", product("abcdefghij", [""]), faceless={"0"})
     own_store(root / "one", [("z", "")])
+    own_store(root / "other", [("y", "")])
     own_store(root / "split", [("a", "train"), ("b", "dev"), ("c", "test")], clip="take 1")
     own_store(root / "leaky", [("a", "train"), ("b", "dev"), ("a", "test")])
     own_store(root / "one_clip", [("", "train"), ("", "dev")], clip="take 1")
@@ -53,6 +55,17 @@ def test_dev_is_a_fixed_fifth_of_the_subjects_and_faceless_samples_stay(root):
     assert (subjects(train), subjects(dev)) == (["abcefghi"], ["dj"])  # d and j have the lowest SHA-256
     assert (train[0].rows["crops"] == 0).sum() == 1
     assert (protocol.name, protocol.test_pools(root)) == ("ten", {})
+
+
+def test_datasets_that_cannot_be_divided_stay_whole(root):
+    for names in (["one", "other", "nameless"], ["nameless", "other", "one"]):
+        train, dev = own_protocol(names, None, []).training_pools(root)
+        assert [pool.store.name for pool in dev] == [
+            min(names, key=lambda name: sha256(name.encode()).digest())
+        ]
+        assert sorted(pool.store.name for pool in [*train, *dev]) == sorted(names)
+    beside_others = own_protocol(["ten", "one"], None, []).training_pools(root)
+    assert list(map(subjects, beside_others)) == [["abcefghi", "z"], ["dj"]]
 
 
 def test_named_dev_and_test_sets_are_used_whole(root):
@@ -94,6 +107,7 @@ def test_training_does_not_need_the_test_set(root):
         (["leaky"], None, ["leaky"], "test data of leaky .'2', '2print'.* training data of leaky .'0'"),
         (["one_clip"], None, [], "dev data of one_clip .* same pictures or people"),
         (["one"], None, [], "one has no dev split and too few subjects.*--data.dev"),
+        (["ten", "one"], ["one"], [], "one has no dev split and too few subjects"),
         (["nameless"], None, [], "nameless .* 4 of its samples have no subject.*--data.dev"),
         (["ten", "live"], None, [], "training pool of live has no attack sample"),
         (["faceless"], ["one"], [], "training pool of faceless has no attack sample with a face"),
