@@ -24,7 +24,7 @@ class PlainLDCformerFAS(LDCformerFAS):
         maps = torch.where(
             live[:, None, None], self._grad_cam(batch.images, 1), self._grad_cam(batch.images, 0)
         )
-        cells = cells_to_mix(maps, batch.noise)
+        cells = cells_to_mix(batch.images, maps, batch.noise)
         features, grid = self.network.encode(batch.images)
         mixed_features, mixed_grid = self.network.encode(mixed_images(batch.images, cells))
         return {

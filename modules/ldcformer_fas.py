@@ -1,6 +1,7 @@
 """LDCformer with its three training strategies. docs/ldcformer.md lists the departures from the paper."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -42,6 +43,7 @@ class LDCformerFAS(FaceModel):
         trip_weight: Delta for the triplet loss; 0 switches it off.
         tran_weight: Delta for the transitional consistency loss; 0 switches it off.
         learning_rate: Of LDCformer, LE and SE.
+        backbone_learning_rate: Of the backbone's own layers, if theirs is to differ from the new ones'.
         auxiliary_backbone: The timm CNN that supplies the activation maps.
         auxiliary_args: Passed to timm for the auxiliary net.
         auxiliary_learning_rate: Of the auxiliary net.
@@ -77,15 +79,17 @@ class LDCformerFAS(FaceModel):
         auxiliary_weights: str | None = None,
         image_size: int = 0,
         families: int = 0,
+        backbone_learning_rate: float | None = None,
         **optimisation: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **optimisation)
         optional = {"dual": dual_weight, "sc": sc_weight, "trip": trip_weight, "tran": tran_weight}
-        if min(ls_weight, auxiliary_learning_rate, *optional.values()) < 0:
+        if min(ls_weight, backbone_learning_rate or 0, auxiliary_learning_rate, *optional.values()) < 0:
             raise ModelError("Loss weights and learning rates cannot be negative.")
         self.weights = {"ls": ls_weight} | {name: weight for name, weight in optional.items() if weight}
         self.mixes = not self.weights.keys().isdisjoint({"sc", "trip", "tran"})
         self.families = families
+        self.backbone_learning_rate = backbone_learning_rate
         self.auxiliary_learning_rate = auxiliary_learning_rate
         self.auxiliary_epochs = auxiliary_epochs
 
@@ -153,7 +157,11 @@ class LDCformerFAS(FaceModel):
                 start.load(part, state)
 
     def training_step(self, batch: LivenessBatch, batch_idx: int) -> StepOutput:
-        return self.weighted_loss(self.loss_terms(batch), self.weights)
+        output = self.weighted_loss(self.loss_terms(batch), self.weights)
+        if self.auxiliary is not None and not self.auxiliary.training and self.trainer.world_size > 1:
+            # DDP waits for a gradient of every parameter that could learn when it started.
+            output["loss"] = output["loss"] + 0 * sum(one.sum() for one in self.auxiliary.parameters())
+        return output
 
     def loss_terms(self, batch: LivenessBatch) -> dict[str, Tensor]:
         """The unweighted terms of Eq. 10 that are switched on, from one pass over originals and mixed."""
@@ -163,12 +171,13 @@ class LDCformerFAS(FaceModel):
         classified = []  # (logits, labels)
         targets = {}
         if self.auxiliary is not None:
-            auxiliary_logits, stage = self.auxiliary.classify(images)
+            with nullcontext() if self.auxiliary.training else torch.no_grad():
+                auxiliary_logits, stage = self.auxiliary.classify(images)
             classified += [(auxiliary_logits, labels)] if self.auxiliary_epochs else []
             maps = self.auxiliary.activation_maps(stage, labels, self.grid_shape)
             targets["dual"] = paired_maps(maps, torch.zeros_like(maps), live)
             if self.mixes:
-                cells = cells_to_mix(maps, batch.noise)
+                cells = cells_to_mix(images, maps, batch.noise)
                 targets["sc"] = paired_maps(maps * ~cells, maps * cells, live)
                 images = torch.cat([images, mixed_images(images, cells)])
 
@@ -213,19 +222,21 @@ class LDCformerFAS(FaceModel):
         return gathered.flatten(0, 1)
 
     def on_train_batch_start(self, batch: LivenessBatch, batch_idx: int) -> None:
-        # Derived from the epoch, so that it holds after a resume. The frozen net stays in the graph at
-        # rate 0: DDP would wait for ever on parameters that stopped getting gradients.
+        # Derived from the epoch, so that it holds after a resume.
         if self.auxiliary is not None:
             self.auxiliary.train(self.current_epoch < self.auxiliary_epochs)
 
     def parameter_groups(self) -> list[ParameterGroup]:
         auxiliary = list(self.auxiliary.parameters()) if self.auxiliary else []
-        apart = set(auxiliary)
+        backbone = [] if self.backbone_learning_rate is None else self.network.backbone_parameters()
+        apart = {*auxiliary, *backbone}
         main = [parameter for parameter in self.parameters() if parameter not in apart]
         groups = [ParameterGroup("main", main, self.optimisation.learning_rate)]
         if auxiliary:
             rate = self.auxiliary_learning_rate
             groups.append(ParameterGroup("auxiliary", auxiliary, rate, epochs=self.auxiliary_epochs))
+        if self.backbone_learning_rate is not None:
+            groups.append(ParameterGroup("backbone", backbone, self.backbone_learning_rate))
         return groups
 
 

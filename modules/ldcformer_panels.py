@@ -60,7 +60,7 @@ def mixed_panels(model: "LDCformerFAS", live: np.ndarray, attack: np.ndarray, se
     _, stage = model.auxiliary.classify(faces)
     maps = model.auxiliary.activation_maps(stage, torch.tensor([1, 0]), model.grid_shape)
     noise = torch.rand(maps.shape, generator=torch.Generator().manual_seed(seed))
-    mixed = mixed_images(faces, cells_to_mix(maps, noise))
+    mixed = mixed_images(faces, cells_to_mix(faces, maps, noise))
     panels = []
     for role, face, heat, result in zip(("live", "attack"), faces, maps, mixed.numpy(), strict=True):
         panels += [

@@ -91,6 +91,10 @@ class LDCformer(nn.Module):
         logits = self.classifier(self.features(images))
         return logits[:, 1] - logits[:, 0]
 
+    def backbone_parameters(self) -> list[nn.Parameter]:
+        """Those that came with the backbone, and so not the local operators'."""
+        return [one for name, one in self.backbone.named_parameters() if "operator" not in name.split(".")]
+
     def folded(self) -> Self:
         """A copy for inference, with each linear operator as one plain kernel."""
         network = copy.deepcopy(self).eval().requires_grad_(False)

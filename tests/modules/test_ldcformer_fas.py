@@ -124,7 +124,8 @@ def test_confident_scores_stay_distinct_under_autocast():
 def test_every_image_is_mixed_and_only_where_allowed(seed, height, width, peak):
     torch.manual_seed(seed)
     maps, noise = peak * torch.rand(4, height, width), torch.rand(4, NOISE_SIDE, NOISE_SIDE)
-    cells = cells_to_mix(maps, noise)
+    images = 60 * torch.arange(4, dtype=torch.uint8).view(4, 1, 1, 1).expand(4, 20, 20, 3)
+    cells = cells_to_mix(images, maps, noise)
     for own, drawn, chosen in zip(maps, noise[:, :height, :width], cells, strict=True):
         if (allowed := (drawn < 0.4) & (own >= 0.5)).any():
             assert torch.equal(chosen, allowed)
@@ -132,5 +133,44 @@ def test_every_image_is_mixed_and_only_where_allowed(seed, height, width, peak):
             [(row, column)] = chosen.nonzero().tolist()
             central = height // 4 <= row < height - height // 4 and width // 4 <= column < width - width // 4
             assert own[row, column] == own.max() if peak else central
-    images = torch.arange(4, dtype=torch.uint8).view(4, 1, 1, 1).expand(4, 20, 20, 3)
     assert (mixed_images(images, cells) != images).flatten(1).any(dim=1).all()
+
+
+@given(st.integers(0, 999), st.sampled_from([0.0, 1.0]), st.sampled_from([8, 100]))
+def test_a_background_that_partners_share_is_never_what_gets_mixed(seed, peak, difference):
+    torch.manual_seed(seed)
+    images = torch.randint(4, (2, 32, 32, 3), dtype=torch.uint8)  # a fixed scene, and sensor noise
+    images[1, :8, 8:24] += difference
+    cells = cells_to_mix(images, peak * torch.rand(2, 4, 4), torch.rand(2, NOISE_SIDE, NOISE_SIDE))
+    assert cells[:, 0, 1:3].any(dim=1).all()
+    assert cells.sum() == cells[:, 0, 1:3].sum()
+
+
+def test_a_frozen_auxiliary_net_has_no_backward_pass():
+    fas = model()
+    fas.auxiliary.eval()
+    sum(fas.loss_terms(batch()).values()).backward()
+    without = {name for name, parameter in fas.named_parameters() if parameter.grad is None}
+    assert without == {f"auxiliary.{name}" for name, _ in fas.auxiliary.named_parameters()}
+
+
+def test_the_backbones_own_layers_can_have_their_own_rate():
+    assert [group.name for group in model().parameter_groups()] == [
+        "main",
+        "auxiliary",
+    ]  # as runs resume them
+    fas = model(backbone_learning_rate=1e-6)
+    rates = [
+        (parameter, group.learning_rate) for group in fas.parameter_groups() for parameter in group.parameters
+    ]
+    assert len(rates) == len(dict(rates)) == len(list(fas.parameters()))
+    first = fas.network.backbone.blocks[0]
+    parts = (
+        first.block,
+        fas.network.backbone.patch_embed,
+        first.operator,
+        fas.network.classifier,
+        fas.estimators,
+    )
+    found = [{dict(rates)[parameter] for parameter in part.parameters()} for part in parts]
+    assert found == [{1e-6}, {1e-6}, {0.002}, {0.002}, {0.002}]

@@ -16,6 +16,7 @@ from lightning_app.studies.cells import grid
 from lightning_app.studies.definition import STUDIES, read_study
 from modules.ldcformer_fas import LDCformerFAS
 from tests import tiny
+from tests.faults.probes import last_checkpoint
 
 CONFIGS = sorted(path.name for path in PACKAGED.glob("*.yaml"))
 # study: (its number of cells, the options that pick one of them)
@@ -113,6 +114,22 @@ def test_all_cells_run(name, ablate):
     result = ablate(name, *deep)
     assert len(result["cells"]) == ONE_CELL[name][0]
     check_cells(result)
+
+
+def test_the_clip_config_trains_without_weights(livefair, tiny_root, tmp_path):
+    config = tmp_path / "small.yaml"
+    config.write_text("base: fas_clip.yaml\nmodel.backbone_args: {depth: 2}\nmodel.pretrained: false")
+    small = ["--data.image_size=32", "--data.batch_size=4", "--trainer.max_steps=1", "--trainer.devices=1"]
+    assert (
+        livefair("fit", "--config", config, "--root", tiny_root, *small, "--resume", tmp_path / "run").status
+        == 0
+    )
+    groups = last_checkpoint(tmp_path / "run")["optimizer_states"][0]["param_groups"]
+    assert {group["name"]: group["lr"] for group in groups} == {
+        "main": 1e-4,
+        "auxiliary": 5e-4,
+        "backbone": 1e-6,
+    }
 
 
 @pytest.mark.parametrize("study", [None, "ldcformer_table10"], ids=["dinov2_registers", "mobilevit"])
