@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 
 from datamodules.errors import DataError
@@ -31,6 +32,21 @@ class Augmentation:
                 f"{changed.dtype} {changed.shape}. The network normalises, and --data.image_size resizes."
             )
         return changed
+
+
+class FrameEdge(albumentations.ImageOnlyTransform):
+    """Mirrors a crop's borders, as cropping does past the frame's edge. Else that would mark near faces."""
+
+    DEEPEST = 0.25  # of the side, so that the crop's middle half stays whole
+
+    def get_params(self) -> dict[str, Any]:
+        return {"depths": self.random_generator.uniform(-self.DEEPEST, self.DEEPEST, 4).clip(min=0)}
+
+    def apply(self, img: np.ndarray, *_: Any, **params: Any) -> np.ndarray:
+        side = len(img)
+        top, bottom, left, right = (int(depth * side) for depth in params["depths"])
+        inside = img[top : side - bottom, left : side - right]
+        return cv2.copyMakeBorder(inside, top, bottom, left, right, cv2.BORDER_REFLECT_101)
 
 
 def _built(transform: Any) -> Any:

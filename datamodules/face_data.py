@@ -123,6 +123,11 @@ class FaceDataModule(LightningDataModule, ABC):
         return "pairs"
 
     @property
+    def threshold_options(self) -> dict[str, float]:
+        """For the task's `measure`, when it takes a threshold from the dev set."""
+        return {}
+
+    @property
     def frames_per_video(self) -> int:
         """How many `prepare` kept of each training video. 0 if that is not known, or plays no part."""
         return 0

@@ -76,7 +76,8 @@ class Store:
         if not self.crop.frames_like(crop):
             raise DataError(
                 f"{self.folder} is cropped as {self.crop}, and the model needs {crop}. Prepare it with "
-                f"--detector {crop.detector} --margin {crop.margin:g} --size {crop.size}."
+                f"--detector {crop.detector} --margin {crop.margin:g} --size {crop.size}, or with --for and "
+                "the config or model, under a new --name or --root."
             )
 
     def manifest(self, columns: Sequence[str] | None = None) -> pd.DataFrame:

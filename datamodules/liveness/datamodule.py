@@ -1,11 +1,14 @@
 """The anti-spoofing DataModule."""
 
+import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
 from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.face_data import FaceDataModule, augmentation
+from datamodules.faces.crop_settings import DetectorName
 from datamodules.liveness.augmentation import MILD_CHANGES
 from datamodules.liveness.pair_sampler import LivenessPairs
 from datamodules.liveness.scored_set import LivenessSet
@@ -33,6 +36,12 @@ class LivenessDataModule(FaceDataModule):
         score_by: `frame` scores each frame on its own instead of averaging a video's.
         num_workers: Loader processes per device; by default none on a CPU and up to 6 per GPU.
         transforms: albumentations transforms, each a `class_path` with `init_args`, in place of the default.
+        attack_transforms: More of them, for attacks alone.
+        crop_margin: The margin that the data must have been prepared with. `prepare --for` reads it.
+        crop_size: Likewise its size.
+        crop_detector: Likewise its detector.
+        threshold_anchor: How many dev subjects the model's own threshold of 0.5 counts as. With 0, the dev
+            set alone decides.
     """
 
     task = "liveness"
@@ -51,10 +60,17 @@ class LivenessDataModule(FaceDataModule):
         score_by: Literal["video", "frame"] = "video",
         num_workers: int | None = None,
         transforms: list[dict[str, Any]] | None = None,
+        attack_transforms: list[dict[str, Any]] | None = None,
+        crop_margin: float | None = None,
+        crop_size: int | None = None,
+        crop_detector: DetectorName | None = None,
+        threshold_anchor: float = 0,
     ) -> None:
         super().__init__(root, batch_size, image_size, num_workers)
         if batch_size < 2 or batch_size % 2:
             raise DataError(f"--data.batch_size must be even, since a batch holds pairs; not {batch_size}.")
+        if not 0 <= threshold_anchor < math.inf:
+            raise DataError(f"--data.threshold_anchor is {threshold_anchor}; it must be 0 or more.")
         if train is not None and protocol is not None:
             raise DataError("Give --data.protocol or --data.train, not both. `null` unsets a config's.")
         if train is None and dev is not None:
@@ -67,6 +83,9 @@ class LivenessDataModule(FaceDataModule):
         self._other_tests = test if train is None else None
         self._augment, self._select_on, self._score_by = augment, select_on, score_by
         self._transforms = MILD_CHANGES if transforms is None else transforms
+        self._attack_transforms, self._threshold_anchor = attack_transforms, threshold_anchor
+        stated = {"margin": crop_margin, "size": crop_size, "detector": crop_detector}
+        self._stated_crop: dict[str, Any] = {name: one for name, one in stated.items() if one is not None}
 
     @property
     def protocol_name(self) -> str:
@@ -83,6 +102,10 @@ class LivenessDataModule(FaceDataModule):
         return f"{self._score_by}s"
 
     @property
+    def threshold_options(self) -> dict[str, float]:
+        return {"anchor": self._threshold_anchor if self._select_on == "dev" else 0}
+
+    @property
     def frames_per_video(self) -> int:
         return max(store.settings["frames"] for store in self.training_stores)
 
@@ -97,7 +120,8 @@ class LivenessDataModule(FaceDataModule):
     @cached_property
     def training_set(self) -> LivenessPairs:
         augment = augmentation(self._transforms) if self._augment else None
-        return LivenessPairs(self.division.train, self.image_size, self.seed, augment)
+        spoil = augmentation(self._attack_transforms) if self._augment and self._attack_transforms else None
+        return LivenessPairs(self.division.train, self.image_size, self.seed, augment, spoil)
 
     @cached_property
     def dev_set(self) -> LivenessSet:
@@ -115,7 +139,9 @@ class LivenessDataModule(FaceDataModule):
 
     def check_prepared(self) -> None:
         # The test set too: finding it missing or unusable after training would waste the run.
-        open_stores(self.root, [*self.protocol.datasets, *(self._other_tests or [])], "liveness")
+        stores = open_stores(self.root, [*self.protocol.datasets, *(self._other_tests or [])], "liveness")
+        for store in stores.values():
+            store.require_crop(replace(store.crop, **self._stated_crop))
         super().check_prepared()
         _ = self.test_sets
 

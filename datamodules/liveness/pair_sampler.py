@@ -23,14 +23,16 @@ class LivenessPairs(TrainingSet):
         image_size: int,
         seed: int,
         augment: Augment | None,
+        spoil: Augment | None = None,
     ) -> None:
+        """`spoil` follows `augment`, on attacks alone."""
         usable = [rows[rows["crops"] > 0] for _, rows in pools]
         self.families = sorted(
             {name for rows in usable for name in rows["attack"][rows["label"] != LIVE].unique()}
         )
         self._stores = [store for store, _ in pools]
         self._size = sum(map(len, usable))
-        self._image_size, self._seed, self._augment = image_size, seed, augment
+        self._image_size, self._seed, self._augment, self._spoil = image_size, seed, augment, spoil
         # Per domain and family, each video's (first crop, crops).
         self._videos: list[dict[int, np.ndarray]] = []
         for rows in usable:
@@ -53,6 +55,8 @@ class LivenessPairs(TrainingSet):
             first_crop, crops = videos[generator.integers(len(videos))]
             image = self._stores[domain].image(first_crop + generator.integers(crops), self._image_size)
             images[row] = self._augment(image, generator) if self._augment else image
+            if self._spoil and family != LIVE_FAMILY:
+                images[row] = self._spoil(images[row], generator)
             generator.random(out=noise[row], dtype=np.float32)
             families.append(family)
         return LivenessBatch(torch.from_numpy(images), torch.tensor(families), torch.from_numpy(noise))

@@ -5,3 +5,4 @@ base: fas_ocim.yaml
 data:
   init_args:
     train: [oulu_npu, casia_fasd, replay_attack, msu_mfsd]
+    threshold_anchor: 1 # so that a single odd dev camera cannot let attacks in

@@ -133,7 +133,7 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     runtime = Runtime(model, precision="32")
     table = score_table(runtime, dev)
     if not on_target:
-        figures = task.measure(table, judged(table))  # chosen as `test` chooses it
+        figures = task.measure(table, judged(table), **data.threshold_options)  # as `test` chooses it
         about.threshold, about.threshold_source = figures["threshold"], figures["threshold_source"]
     name, role = "+".join(store.name for store in dev.stores), "target" if on_target else "dev"
     row = measurement(

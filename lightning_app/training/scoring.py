@@ -82,7 +82,7 @@ def _write_results(
         write_table(path, table)
     test_sets = {}
     for scored, table, path in zip(data.test_sets, tests, files, strict=True):
-        figures = task.measure(table, dev, detection=scored.detection)
+        figures = task.measure(table, dev, detection=scored.detection, **data.threshold_options)
         test_sets[scored.name] = figures | {
             "scores": path.relative_to(run.folder).as_posix(),
             "unscored": scored.unscored,

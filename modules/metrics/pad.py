@@ -31,11 +31,12 @@ def pad_metrics(
     threshold: Threshold | None = None,
     higher_is: Direction = "live",
     detection: pd.DataFrame | None = None,
+    anchor: float = 0,
 ) -> dict[str, Any]:
     """Threshold-free figures, and the errors at `threshold` or else at the one that `dev` gives.
 
     Thresholds, given and returned, are on the tables' own scale. `detection` counts the samples that have no
-    face, as modules/metrics/detection.py describes.
+    face, as modules/metrics/detection.py describes. `anchor` is for live probabilities: see `_anchored`.
     """
     sign = score_sign(higher_is)
     test = oriented(test, higher_is, "The test set")
@@ -57,6 +58,8 @@ def pad_metrics(
         dev = oriented(dev, higher_is, "The dev set")
         dev_curve = Curve.of(dev)
         threshold = _dev_threshold(dev_curve, sign)
+        if anchor:
+            threshold = _anchored(threshold, dev, anchor)
         result["dev_eer"] = dev_curve.eer
         warnings += dev_curve.wrong_way("dev", cure)
         if np.array_equal(dev["score"], test["score"]):
@@ -109,6 +112,20 @@ def _dev_threshold(curve: Curve, sign: int) -> Threshold:
         if low < (value := live / (live + attack)) < high:
             return Threshold(value, f"{source}, in log-odds.")
     return Threshold(middle, f"{source}.")
+
+
+def _anchored(threshold: Threshold, dev: pd.DataFrame, anchor: float) -> Threshold:
+    """The weighted mean, in log-odds, of the dev threshold and 0.5, which counts as `anchor` subjects.
+
+    Scores shift with the person and the camera, so many frames of one live subject are one piece of evidence.
+    """
+    subjects = len(dev[dev["label"]].filter(["label", "dataset", "subject"]).drop_duplicates())
+    share = subjects / (subjects + anchor)
+    value = min(max(threshold.value, SATURATION), 1 - SATURATION)
+    odds = (value / (1 - value)) ** share
+    people = "1 live subject" if subjects == 1 else f"{subjects} live subjects"
+    weights = f"That is {value:.3g}; resting on {people}, it counts for {share:.0%}, and 0.5 for the rest."
+    return Threshold(odds / (1 + odds), f"{threshold.source} {weights}")
 
 
 def _errors_at(table: pd.DataFrame, threshold: float) -> dict[str, Any]:

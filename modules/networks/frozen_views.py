@@ -1,0 +1,99 @@
+"""A frozen ViT that sees a face close up and in its surroundings, with a linear head for each view."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from modules.errors import ModelError
+from modules.networks.backbones import Normalisation, create_backbone
+
+ViewName = Literal["face", "wide"]
+USUAL_LEVEL, USUAL_CONTRAST = 114, 58  # ImageNet's mean and deviation, of 255
+# The heads aim at 1 for live and -1 for an attack. On unseen cameras they reach about half of that, and live
+# faces fall shorter, since a few people supply them all. Both constants come from held-out cameras.
+LOG_ODDS_SCALE, LIVE_ALLOWANCE = 8.0, 0.05
+
+
+class FrozenViews(nn.Module):
+    """Takes (B, H, W, 3) uint8 RGB. `face` is its middle half; `wide` is all of it, at half the size."""
+
+    def __init__(
+        self,
+        backbone: str,
+        pretrained: bool,
+        image_size: int,
+        views: Sequence[ViewName],
+        blocks: Sequence[int],
+        backbone_args: Mapping[str, Any],
+    ) -> None:
+        super().__init__()
+        vit = create_backbone(backbone, pretrained, image_size // 2, backbone_args).requires_grad_(False)
+        if getattr(vit, "cls_token", None) is None or not hasattr(vit, "blocks"):
+            raise ModelError(f"The backbone must be a ViT with a class token, and {backbone} is not.")
+        if not blocks or not 1 <= min(blocks) <= max(blocks) <= len(vit.blocks):
+            raise ModelError(f"--model.blocks must list some of {backbone}'s blocks, 1 to {len(vit.blocks)}.")
+        if not views:
+            raise ModelError("--model.views must list face, wide or both.")
+        self.views, self.indices = list(views), sorted({block - 1 for block in blocks})
+        vit.blocks = vit.blocks[: max(blocks)]
+        self.backbone, self.normalise = vit, Normalisation(vit)
+        self.weight = nn.Parameter(torch.zeros(len(views), 2 * len(self.indices) * vit.num_features))
+        self.bias = nn.Parameter(torch.zeros(len(views)))
+
+    def cut(self, images: Tensor) -> Tensor:
+        """The views, as (B, V, H / 2, W / 2, 3) floats from 0 to 255."""
+        pixels = images.to(self.weight.dtype)
+        return torch.stack([_middle(pixels) if view == "face" else _halved(pixels) for view in self.views], 1)
+
+    def tokens(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each chosen block's patch tokens (B V, patches, width) and prefix tokens."""
+        return self.backbone.forward_intermediates(
+            self.normalise(_evenly_exposed(self.cut(images).flatten(0, 1))),
+            self.indices,
+            return_prefix_tokens=True,
+            norm=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+
+    def features(self, images: Tensor) -> Tensor:
+        """(B, V, D): the blocks' class tokens, then their mean patches. Early blocks still hold texture."""
+        tokens = self.tokens(images)
+        pooled = [prefix[:, 0] for _, prefix in tokens] + [patches.mean(dim=1) for patches, _ in tokens]
+        return torch.cat(pooled, dim=1).unflatten(0, (-1, len(self.views))).to(self.weight.dtype)
+
+    def heads(self, features: Tensor) -> Tensor:
+        """(B, V). Not a matrix product, which autocast and int8 would round."""
+        return (features * self.weight).sum(dim=2) + self.bias
+
+    def view_log_odds(self, images: Tensor) -> Tensor:
+        return LOG_ODDS_SCALE * (self.heads(self.features(images)) + LIVE_ALLOWANCE)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Live log-odds, (B,)."""
+        return self.view_log_odds(images).mean(dim=1)
+
+    def patch_evidence(self, image: Tensor) -> Tensor:
+        """What each patch of an (H, W, 3) image adds to its view's head, up to a constant: (V, h, w)."""
+        patches = torch.cat([patches for patches, _ in self.tokens(image[None])], dim=2)
+        evidence = (patches * self.weight[:, None, -patches.shape[2] :]).mean(dim=2)
+        return evidence.unflatten(1, self.backbone.patch_embed.grid_size)
+
+
+def _middle(pixels: Tensor) -> Tensor:
+    start, side = pixels.shape[1] // 4, pixels.shape[1] // 2
+    return pixels[:, start : start + side, start : start + side]
+
+
+def _halved(pixels: Tensor) -> Tensor:
+    return functional.avg_pool2d(pixels.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+
+
+def _evenly_exposed(views: Tensor) -> Tensor:
+    """One brightness and contrast for all: both are for an attacker to choose."""
+    centred = views - views.mean(dim=(1, 2, 3), keepdim=True)
+    contrast = centred.square().mean(dim=(1, 2, 3), keepdim=True).sqrt()
+    return USUAL_LEVEL + USUAL_CONTRAST * centred / (contrast + 1)
