@@ -23,6 +23,8 @@ ALIGNED_HINT = "These images are 112x112. If they are aligned already, --aligned
 def main(argv: list[str]) -> None:
     options = _parser().parse_args(argv)
     task = SOURCES[options.dataset].task
+    if options.consumer:
+        _take_stated_crop(options, task)
     crop, frames = _settings(options, task)
     name = options.name or options.dataset
     if Path(name).name != name or name.startswith("."):
@@ -79,7 +81,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--root", type=Path, default=Path("data"), help="where datasets go (default: data)")
     add("--name", help="the prepared dataset's name (default: DATASET)")
     add("--dry_run", action="store_true", help="count from names and lists; write nothing")
-    add("--detector", choices=["mtcnn", "yunet"], default="mtcnn", help="(default: mtcnn)")
+    add(
+        "--for",
+        dest="consumer",
+        metavar="CONFIG_OR_MODEL",
+        help="crop as this config or exported model needs",
+    )
+    add("--detector", choices=["mtcnn", "yunet"], help="(default: mtcnn)")
     add("--workers", type=int, default=usable_cores(), help="processes (default: every core)")
     add(
         "--subject_folder",
@@ -109,6 +117,22 @@ def _reader_options(options: argparse.Namespace) -> dict[str, int]:
     return {"subject_folder": options.subject_folder}
 
 
+def _take_stated_crop(options: argparse.Namespace, task: Task) -> None:
+    from lightning_app.inference.stated_crop import stated_crop
+
+    stated = stated_crop(options.consumer)
+    if stated.task not in (None, task):
+        raise CommandError(
+            f"{options.consumer} needs {stated.task} data, and {options.dataset} is {task} data."
+        )
+    for name, value in stated.options.items():
+        if getattr(options, name) not in (None, value):
+            raise CommandError(
+                f"--{name} follows from {options.consumer}, which gives {value}. Leave it out."
+            )
+        setattr(options, name, value)
+
+
 def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, int]:
     if options.aligned and task != "recognition":
         raise CommandError("--aligned is for recognition data; anti-spoofing crops come from the detector.")
@@ -122,9 +146,10 @@ def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, in
         values[name] = default if given is None else given
         if not lowest <= values[name] <= highest:
             raise CommandError(f"--{name} must be from {lowest} to {highest}.")
+    detector = options.detector or "mtcnn"
     if task == "recognition":
-        return CropSettings("aligned", ALIGNED_SIZE, detector=options.detector), 1
-    return CropSettings("box", values["size"], values["margin"], options.detector), values["frames"]
+        return CropSettings("aligned", ALIGNED_SIZE, detector=detector), 1
+    return CropSettings("box", values["size"], float(values["margin"]), detector), values["frames"]
 
 
 def _by_reason(problems: Iterable[tuple[str, str]]) -> list[str]:
