@@ -30,7 +30,7 @@ from modules.metrics.thresholds import Threshold
 
 FOLDS = 3
 LOWEST = -100.0  # log-odds
-SMALL_LDCFORMER = {"base": "fas_realtime.yaml", "data.image_size": 112, "trainer.max_steps": 120}
+SMALL_LDCFORMER = {"base": "fas_realtime.yaml", "data.image_size": 112, "trainer.max_steps": 60}
 RECIPES: dict[str, dict[str, Any]] = {
     "fas_own": {"base": "fas_own.yaml"},
     "small": {"base": "fas_own_small.yaml"},
@@ -39,7 +39,6 @@ RECIPES: dict[str, dict[str, Any]] = {
     "ldcformer_ls": SMALL_LDCFORMER | {f"model.{term}_weight": 0 for term in ("dual", "sc", "trip", "tran")},
     "ldcformer_all": SMALL_LDCFORMER,
 }
-DEGRADED_FOR = ("fas_own", "small")
 DEGRADATIONS: dict[str, Callable[[np.ndarray], Any]] = {
     "darkened to 12%": lambda image: cv2.convertScaleAbs(image, alpha=0.12),
     "darkened to 40%": lambda image: cv2.convertScaleAbs(image, alpha=0.4),
@@ -75,16 +74,17 @@ def main() -> None:
         results = predictions(models, frames, options.folder, "untouched")
         print_figures(name, frames, results["margin"], results["outcome"] == "live")
 
-    attacks = frames[frames["label"] == "attack"]
-    for name in [] if options.untouched_only else [one for one in options.recipes if one in DEGRADED_FOR]:
-        models = fold_models(name, frames, options.folder, options.work)
-        print(f"\n| Attacks, {name} | Accepted, % | Retake, % |\n| --- | --- | --- |")
-        print_outcomes(
-            "untouched", predictions(models, frames, options.folder, "untouched").loc[attacks.index]
-        )
-        for how in DEGRADATIONS:
-            copies = degraded(attacks, options.folder, options.work, how)
-            print_outcomes(how, predictions(models, copies, options.work / "degraded" / how, how))
+    if "fas_own" in options.recipes and not options.untouched_only:
+        print_degraded(frames, options.folder, options.work)
+
+
+def print_degraded(frames: pd.DataFrame, folder: Path, work: Path) -> None:
+    models, attacks = fold_models("fas_own", frames, folder, work), frames[frames["label"] == "attack"]
+    print("\n| Attacks on fas_own | Accepted | Retake |\n| --- | --- | --- |")
+    print_outcomes("untouched", predictions(models, frames, folder, "untouched").loc[attacks.index])
+    for how in DEGRADATIONS:
+        copies = degraded(attacks, folder, work, how)
+        print_outcomes(how, predictions(models, copies, work / "degraded" / how, how))
 
 
 def fold_models(name: str, frames: pd.DataFrame, folder: Path, work: Path) -> dict[int, Path]:

@@ -1,4 +1,4 @@
-"""Liveness from little data: linear heads on a frozen ViT. docs/own-liveness.md has the recipe."""
+"""Liveness from little data: a linear head on a frozen ViT. docs/own-liveness.md has the recipe."""
 
 from collections.abc import Sequence
 from types import MappingProxyType
@@ -15,21 +15,18 @@ from modules.face_model import FaceModel, StepOutput
 from modules.networks.frozen_views import FrozenViews, ViewName
 from modules.running_ridge import RunningRidge
 
-CAPTION = (
-    "Bright patches speak most for an attack, relative to the rest of their view. "
-    "The class token's share of the score has no place in the picture."
-)
+CAPTION = "Bright patches speak most for an attack, against the mean of their view. The views share a scale."
 
 
 class FrozenFAS(FaceModel):
     """Face anti-spoofing from a few hundred captures. Each drawn image passes through the backbone once.
 
     Args:
-        backbone: A timm ViT with a class token. It does not learn.
+        backbone: A timm ViT. It does not learn.
         backbone_args: Passed to timm, such as `depth`.
         pretrained: Take the backbone's weights from timm.
-        views: `face` is the crop's middle half, and `wide` the whole crop. Their log-odds are averaged.
-        blocks: The blocks, counted from 1, whose class token and mean patch the heads read.
+        views: `face` is the crop's middle half, and `wide` the whole crop.
+        blocks: The blocks, counted from 1, whose mean patch the head reads.
         penalty: The ridge penalty, per image, on standardised features.
         image_size: Set from the data. The backbone sees half of it.
     """
@@ -45,8 +42,8 @@ class FrozenFAS(FaceModel):
         backbone_args: dict[str, Any] | None = None,
         pretrained: bool = True,
         views: Sequence[ViewName] = ("face", "wide"),
-        blocks: Sequence[int] = (4, 8, 12),
-        penalty: float = 0.5,
+        blocks: Sequence[int] = (4, 12),
+        penalty: float = 1.5,
         image_size: int = 0,
     ) -> None:
         super().__init__()
@@ -59,28 +56,24 @@ class FrozenFAS(FaceModel):
         return RunningRidge(self.network.weight, self.network.bias, self.penalty)
 
     def training_step(self, batch: LivenessBatch, batch_idx: int) -> StepOutput:
-        """The loss is that of images which the heads have not been fitted to yet."""
+        """The loss is that of images which the head has not been fitted to yet."""
         features = self.network.features(batch.images)
         targets = torch.where(batch.family == 0, 1.0, -1.0).to(features.dtype)
         all_features, all_targets = (cast(Tensor, self.all_gather(one)) for one in (features, targets))
         ridge = cast(RunningRidge, self.trainer.optimizers[0])
-        ridge.observe(all_features.reshape(-1, *features.shape[1:]), all_targets.flatten())
-        error = (self.network.heads(features) - targets[:, None]).square().mean()
+        ridge.observe(all_features.flatten(0, -2), all_targets.flatten())
+        error = (self.network.head(features) - targets).square().mean()
         return self.weighted_loss({"squared_error": error}, {"squared_error": 1.0})
 
     def features(self, images: Tensor) -> Tensor:
-        return self.network.features(images).flatten(1)
+        return self.network.features(images)
 
     @torch.no_grad()
     def explanation(self, face: np.ndarray) -> Sheet:
-        network, image = self.network, torch.tensor(face)
-        pictures = network.cut(image[None])[0].round().byte().numpy()
-        scores = network.view_log_odds(image[None])[0].sigmoid()
-        panels = []
-        for view, picture, score, evidence in zip(
-            network.views, pictures, scores, network.patch_evidence(image), strict=True
-        ):
-            against = (evidence.mean() - evidence).relu()
-            heat = against / against.max().clamp(min=torch.finfo().tiny)
-            panels.append(Panel(f"The {view} view\nlive score {score:.3f}", picture, heat.numpy()))
-        return Sheet([panels], CAPTION)
+        image = torch.tensor(face)
+        pictures = self.network.cut(image[None])[0].round().byte().numpy()
+        evidence = self.network.patch_evidence(image)
+        against = (evidence.mean(dim=(1, 2), keepdim=True) - evidence).relu()
+        heats = (against / against.max().clamp(min=torch.finfo().tiny)).numpy()
+        titles = [f"The {view} view" for view in self.network.views]
+        return Sheet([list(map(Panel, titles, pictures, heats))], CAPTION)

@@ -8,30 +8,28 @@ from torch import Tensor, nn
 
 
 class RunningRidge(torch.optim.Optimizer):
-    """Each step solves V linear heads exactly, for all the rows observed so far. It reads no gradients.
+    """Each step solves a linear head exactly, for all the rows observed so far. It reads no gradients.
 
     Only the rows' mean and scatter are kept, so memory does not grow with them. The penalty is on
     standardised features, and pulls towards the weights at the start: zero, or a trained run's.
     """
 
     def __init__(self, weight: nn.Parameter, bias: nn.Parameter, penalty: float) -> None:
-        """`weight` is (V, D) and `bias` (V,)."""
         super().__init__([weight, bias], {"lr": 1.0})  # as a rate, a whole Newton step
         self._weight, self._bias, self._penalty = weight, bias, penalty
 
     @torch.no_grad()
     def observe(self, features: Tensor, targets: Tensor) -> None:
-        """Add (N, V, D) features with their (N,) targets, by Chan's update, which is accurate in fp32."""
-        rows = torch.cat([features, targets[:, None, None].expand(-1, features.shape[1], 1)], dim=2)
-        state, (count, heads, width) = self.state[self._weight], rows.shape
+        """Add (N, D) features with their (N,) targets, by Chan's update, which is accurate in fp32."""
+        rows = torch.cat([features, targets[:, None]], dim=1)
+        state, (count, width) = self.state[self._weight], rows.shape
         if not state:
-            state.update(count=0, start=self._weight.clone(), mean=rows.new_zeros(heads, width))
-            state["scatter"] = rows.new_zeros(heads, width, width)
+            state.update(count=0, start=self._weight.clone())
+            state.update(mean=rows.new_zeros(width), scatter=rows.new_zeros(width, width))
         total, mean = state["count"] + count, rows.mean(dim=0)
         shift = mean - state["mean"]
-        between = shift[None] * (state["count"] * count / total) ** 0.5
-        spread = torch.cat([rows - mean, between]).transpose(0, 1)
-        state["scatter"].baddbmm_(spread.mT, spread)  # in place, which autocast leaves alone
+        spread = torch.cat([rows - mean, shift[None] * (state["count"] * count / total) ** 0.5])
+        state["scatter"].addmm_(spread.T, spread)  # in place, which autocast leaves alone
         state["mean"] += shift * count / total
         state["count"] = total
 
@@ -44,11 +42,10 @@ class RunningRidge(torch.optim.Optimizer):
     def _solve(self) -> None:
         state = self.state[self._weight]
         scatter, mean = state["scatter"], state["mean"]
-        system, with_target = scatter[:, :-1, :-1].clone(), scatter[:, :-1, -1]
-        diagonal = system.diagonal(dim1=1, dim2=2)
-        pull = self._penalty * diagonal + 1e-6 * diagonal.mean() + 1e-12  # a feature may be constant
-        diagonal += pull
-        factor, _ = torch.linalg.cholesky_ex(system)  # NaN features are for the divergence guard to report
-        weight = torch.cholesky_solve((with_target + pull * state["start"])[:, :, None], factor)[:, :, 0]
+        system, with_target = scatter[:-1, :-1], scatter[:-1, -1]
+        variation = system.diagonal()
+        pull = self._penalty * variation + 1e-6 * variation.mean() + 1e-12  # a feature may be constant
+        factor, _ = torch.linalg.cholesky_ex(system + pull.diag())  # the divergence guard reports NaN
+        weight = torch.cholesky_solve((with_target + pull * state["start"])[:, None], factor)[:, 0]
         self._weight.copy_(weight)
-        self._bias.copy_(mean[:, -1] - (mean[:, :-1] * weight).sum(dim=1))
+        self._bias.copy_(mean[-1] - (mean[:-1] * weight).sum())

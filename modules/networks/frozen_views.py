@@ -1,9 +1,10 @@
-"""A frozen ViT that sees a face close up and in its surroundings, with a linear head for each view."""
+"""A frozen ViT that sees a face close up and in its surroundings, under one linear head."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import torch
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -12,9 +13,9 @@ from modules.networks.backbones import Normalisation, create_backbone
 
 ViewName = Literal["face", "wide"]
 USUAL_LEVEL, USUAL_CONTRAST = 114, 58  # ImageNet's mean and deviation, of 255
-# The heads aim at 1 for live and -1 for an attack. On unseen cameras they reach about half of that, and live
+# The head aims at 1 for live and -1 for an attack. On unseen cameras it reaches about half of that, and live
 # faces fall shorter, since a few people supply them all. Both constants come from held-out cameras.
-LOG_ODDS_SCALE, LIVE_ALLOWANCE = 8.0, 0.05
+LOG_ODDS_SCALE, LIVE_ALLOWANCE = 8.0, 0.1
 
 
 class FrozenViews(nn.Module):
@@ -31,8 +32,8 @@ class FrozenViews(nn.Module):
     ) -> None:
         super().__init__()
         vit = create_backbone(backbone, pretrained, image_size // 2, backbone_args).requires_grad_(False)
-        if getattr(vit, "cls_token", None) is None or not hasattr(vit, "blocks"):
-            raise ModelError(f"The backbone must be a ViT with a class token, and {backbone} is not.")
+        if not isinstance(vit, VisionTransformer):
+            raise ModelError(f"The backbone must be a plain ViT, and {backbone} is not.")
         if not blocks or not 1 <= min(blocks) <= max(blocks) <= len(vit.blocks):
             raise ModelError(f"--model.blocks must list some of {backbone}'s blocks, 1 to {len(vit.blocks)}.")
         if not views:
@@ -40,46 +41,38 @@ class FrozenViews(nn.Module):
         self.views, self.indices = list(views), sorted({block - 1 for block in blocks})
         vit.blocks = vit.blocks[: max(blocks)]
         self.backbone, self.normalise = vit, Normalisation(vit)
-        self.weight = nn.Parameter(torch.zeros(len(views), 2 * len(self.indices) * vit.num_features))
-        self.bias = nn.Parameter(torch.zeros(len(views)))
+        self.weight = nn.Parameter(torch.zeros(len(views) * len(self.indices) * vit.num_features))
+        self.bias = nn.Parameter(torch.zeros(()))
 
     def cut(self, images: Tensor) -> Tensor:
         """The views, as (B, V, H / 2, W / 2, 3) floats from 0 to 255."""
         pixels = images.to(self.weight.dtype)
         return torch.stack([_middle(pixels) if view == "face" else _halved(pixels) for view in self.views], 1)
 
-    def tokens(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Each chosen block's patch tokens (B V, patches, width) and prefix tokens."""
+    def patches(self, images: Tensor) -> list[Tensor]:
+        """Each chosen block's patch tokens, as (B V, patches, width). An early block still holds texture."""
+        views = self.normalise(_evenly_exposed(self.cut(images).flatten(0, 1)))
         return self.backbone.forward_intermediates(
-            self.normalise(_evenly_exposed(self.cut(images).flatten(0, 1))),
-            self.indices,
-            return_prefix_tokens=True,
-            norm=True,
-            output_fmt="NLC",
-            intermediates_only=True,
+            views, self.indices, norm=True, output_fmt="NLC", intermediates_only=True
         )
 
     def features(self, images: Tensor) -> Tensor:
-        """(B, V, D): the blocks' class tokens, then their mean patches. Early blocks still hold texture."""
-        tokens = self.tokens(images)
-        pooled = [prefix[:, 0] for _, prefix in tokens] + [patches.mean(dim=1) for patches, _ in tokens]
-        return torch.cat(pooled, dim=1).unflatten(0, (-1, len(self.views))).to(self.weight.dtype)
+        """(B, D): the mean patch of each view and block. The class token tells more of who is in view."""
+        means = torch.cat([patches.mean(dim=1) for patches in self.patches(images)], dim=1)
+        return means.reshape(-1, len(self.weight)).to(self.weight.dtype)
 
-    def heads(self, features: Tensor) -> Tensor:
-        """(B, V). Not a matrix product, which autocast and int8 would round."""
-        return (features * self.weight).sum(dim=2) + self.bias
-
-    def view_log_odds(self, images: Tensor) -> Tensor:
-        return LOG_ODDS_SCALE * (self.heads(self.features(images)) + LIVE_ALLOWANCE)
+    def head(self, features: Tensor) -> Tensor:
+        """Not a matrix product, which autocast and int8 would round."""
+        return (features * self.weight).sum(dim=1) + self.bias
 
     def forward(self, images: Tensor) -> Tensor:
         """Live log-odds, (B,)."""
-        return self.view_log_odds(images).mean(dim=1)
+        return LOG_ODDS_SCALE * (self.head(self.features(images)) + LIVE_ALLOWANCE)
 
     def patch_evidence(self, image: Tensor) -> Tensor:
-        """What each patch of an (H, W, 3) image adds to its view's head, up to a constant: (V, h, w)."""
-        patches = torch.cat([patches for patches, _ in self.tokens(image[None])], dim=2)
-        evidence = (patches * self.weight[:, None, -patches.shape[2] :]).mean(dim=2)
+        """What each patch of an (H, W, 3) image adds to the head's output: (V, h, w)."""
+        patches = torch.cat(self.patches(image[None]), dim=2)
+        evidence = (patches * self.weight.view(len(self.views), 1, -1)).sum(dim=2) / patches.shape[1]
         return evidence.unflatten(1, self.backbone.patch_embed.grid_size)
 
 

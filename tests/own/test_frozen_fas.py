@@ -32,7 +32,7 @@ def network_of(folder):
     return TrainedRun.find(folder).model().network
 
 
-def assert_same_heads(folder, other):
+def assert_same_head(folder, other):
     found, expected = network_of(folder), network_of(other)
     images = torch.tensor(
         np.stack([tiny.pattern(np.random.default_rng(n), "print" * (n % 2)) for n in range(6)])
@@ -63,27 +63,27 @@ def test_it_learns_and_its_threshold_stays_near_its_own(own_run):
     assert figures["auc"] > 95
     assert dev["subject"].nunique() == 2
     assert logit(figures["threshold"]) == pytest.approx(
-        logit(pad_metrics(dev, dev)["threshold"]) * 2 / (2 + 4)
+        logit(pad_metrics(dev, dev)["threshold"]) * 2 / (2 + 9)
     )
 
 
 def test_each_draw_meets_the_backbone_once_across_a_resume(
     livefair, own_run, tiny_root, tmp_path, monkeypatch
 ):
-    seen, tokens = [], FrozenViews.tokens
-    monkeypatch.setattr(FrozenViews, "tokens", lambda self, x: seen.append(len(x)) or tokens(self, x))
+    seen, patches = [], FrozenViews.patches
+    monkeypatch.setattr(FrozenViews, "patches", lambda self, x: seen.append(len(x)) or patches(self, x))
     crash = callbacks((Crash, {"step": 3}))
     assert livefair(*fit(tiny_root, tmp_path / "run", crash, "--checkpoint_every_seconds=0")).status
     assert livefair("fit", "--resume", tmp_path / "run", "--trainer.callbacks=[]").status == 0
     lost, dev = 16, len(TrainedRun.find(own_run).data().dev_set)
     assert sum(seen) == 6 * 16 + lost + dev
-    assert_same_heads(tmp_path / "run", own_run)
+    assert_same_head(tmp_path / "run", own_run)
 
 
 @pytest.mark.slow
-def test_two_processes_fit_the_heads_of_one(own_run, tiny_root, tmp_path):
+def test_two_processes_fit_the_head_of_one(own_run, tiny_root, tmp_path):
     tiny.run_cli(*fit(tiny_root, tmp_path / "run", "--trainer.devices=2", "--data.batch_size=8"))
-    assert_same_heads(tmp_path / "run", own_run)
+    assert_same_head(tmp_path / "run", own_run)
 
 
 @pytest.mark.slow
@@ -109,7 +109,7 @@ def test_the_face_view_sees_only_the_middle_half(network):
     images = torch.randint(256, (1, 32, 32, 3), dtype=torch.uint8)
     framed = torch.zeros_like(images)
     framed[:, 8:24, 8:24] = images[:, 8:24, 8:24]
-    face, wide = (network.view_log_odds(images) - network.view_log_odds(framed))[0].abs()
+    face, wide = (network.features(images) - network.features(framed)).view(2, -1).norm(dim=1)
     assert face < 1e-4 < 0.1 < wide
 
 
@@ -122,11 +122,10 @@ def test_exposure_barely_moves_a_score(network):
         assert (network(changed) - scores).abs().max() < 0.1 * scores.std()
 
 
-def test_patch_evidence_adds_up_to_the_mean_patches_share(network):
-    image = torch.randint(256, (32, 32, 3), dtype=torch.uint8)
-    network.weight.data[:, :48] = 0  # the class tokens'
-    total = 48 * network.patch_evidence(image).mean(dim=(1, 2))
-    torch.testing.assert_close(total, network.heads(network.features(image[None]))[0], atol=1e-4, rtol=0)
+def test_the_patches_evidence_adds_up_to_the_heads_output(network):
+    images = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
+    totals = torch.stack([network.patch_evidence(image).sum() for image in images])
+    torch.testing.assert_close(totals, network.head(network.features(images)), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +134,6 @@ def test_patch_evidence_adds_up_to_the_mean_patches_share(network):
         ("--model.blocks=[3]", "blocks, 1 to 2"),
         ("--model.views=[]", "face, wide or both"),
         ("--model.penalty=0", "above 0"),
-        ("--model.backbone_args={class_token: false, global_pool: avg}", "class token"),
         ("--data.threshold_anchor=-1", "0 or more"),
         ("--data.crop_margin=1.7", "--margin 1.7 --size 32, or with --for"),
         ("--data.crop_detector=yunet", "--detector yunet"),
@@ -154,7 +152,7 @@ def test_only_attacks_are_spoilt(tiny_root):
     spoilt = drawn()
     changed = (spoilt != drawn("--data.attack_transforms=null")).flatten(1).any(dim=1).float()
     assert not changed[0::2].any()
-    assert changed[1::2].mean() == pytest.approx(0.25, abs=0.12)
+    assert changed[1::2].mean() == pytest.approx(0.2, abs=0.1)
     assert torch.equal(spoilt, drawn())
 
 
