@@ -8,7 +8,7 @@ from typing import Any
 
 from datamodules.cores import usable_cores
 from datamodules.errors import DataError
-from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
+from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings, DetectorName
 from datamodules.liveness_settings import LIVENESS_SETTINGS
 from datamodules.sources.aligned import as_aligned, look_aligned
 from datamodules.sources.catalogue import OWN_TERMS, SOURCES, SYNTHETIC_MARKER, Task, list_source
@@ -146,7 +146,7 @@ def _settings(options: argparse.Namespace, task: Task) -> tuple[CropSettings, in
         values[name] = default if given is None else given
         if not lowest <= values[name] <= highest:
             raise CommandError(f"--{name} must be from {lowest} to {highest}.")
-    detector = options.detector or "mtcnn"
+    detector: DetectorName = options.detector or "mtcnn"
     if task == "recognition":
         return CropSettings("aligned", ALIGNED_SIZE, detector=detector), 1
     return CropSettings("box", values["size"], float(values["margin"]), detector), values["frames"]

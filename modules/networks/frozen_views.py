@@ -40,7 +40,8 @@ class FrozenViews(nn.Module):
             raise ModelError("--model.views must list face, wide or both.")
         self.views, self.indices = list(views), sorted({block - 1 for block in blocks})
         vit.blocks = vit.blocks[: max(blocks)]
-        self.backbone, self.normalise = vit, Normalisation(vit)
+        self.backbone: Any = vit
+        self.normalise = Normalisation(vit)
         self.weight = nn.Parameter(torch.zeros(len(views) * len(self.indices) * vit.num_features))
         self.bias = nn.Parameter(torch.zeros(()))
 
