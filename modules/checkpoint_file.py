@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+import sys
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
@@ -31,9 +32,10 @@ def read_checkpoint_file(path: Path) -> dict[str, Any]:
     damaged = ModelError(f"{path} is damaged or is not a checkpoint.")
     if start not in (ZIP_START, PICKLE_START):
         raise damaged
+    mapped = start == ZIP_START and sys.platform != "win32"  # there, a `fit` could not replace a mapped file
     try:
         with torch.serialization.safe_globals([(OrderedDict, name) for name in INERT_CLASSES]):
-            content = torch.load(path, map_location="cpu", weights_only=True, mmap=start == ZIP_START)
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError as error:
         raise ModelError(f"{path} holds more than tensors and plain values, so it is not opened.") from error
     except (RuntimeError, EOFError, OSError, ValueError, LookupError, TypeError, struct.error) as error:

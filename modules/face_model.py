@@ -134,7 +134,7 @@ class FaceModel(LightningModule):
             raise ModelError(f"The loss term {min(unweighted)} has no weight. Add it to `self.weights`.")
         weighted = {name: weights[name] * term for name, term in terms.items()}
         total = torch.stack(list(weighted.values())).sum()
-        self.log("loss/total", total, prog_bar=True)
+        self.log("loss/total", total)  # not for the bar: Lightning would read it from the GPU at every step
         self.log_dict({f"loss/{name}": term for name, term in terms.items()})
         self.log_dict({f"loss_weighted/{name}": term for name, term in weighted.items()})
         return {"loss": total, "terms": {name: term.detach() for name, term in terms.items()}}

@@ -22,7 +22,13 @@ MAY_IMPORT = {
 # Each room of lightning_app may import those before it, and nothing imports the last two.
 ROOMS = ("errors", "tasks", "runs", "inference", "reports", "tracking", "training", "export")
 ROOMS += ("explanations", "studies", "commands", "cli")
-PRIVATE_TO_LIGHTNING = ("fit_loop", "_batches_that_stepped", "launcher", "_checkpoint_connector")
+PRIVATE_TO_LIGHTNING = (
+    "fit_loop",
+    "_batches_that_stepped",
+    "launcher",
+    "_checkpoint_connector",
+    "_signal_connector",
+)
 OURS = (*PACKAGES, "benchmarks", "tests", "cli")
 LIGHTNING = ("lightning", "pytorch_lightning", "lightning_fabric")
 SOURCES = {
@@ -144,7 +150,6 @@ def test_packages_import_nothing_and_none_is_named_utils():
     assert not [module for module in SOURCES if "utils" in module.split(".")]
 
 
-@pytest.mark.slow
 def test_importing_touches_no_network_gpu_or_process_group():
     names = [module.removesuffix(".__init__") for module in SOURCES]
     command = [sys.executable, "-c", IMPORT_ALL, *names]

@@ -33,6 +33,7 @@ TRAINER_DEFAULTS = {
     "enable_model_summary": False,
     "num_sanity_val_steps": 0,
     "log_every_n_steps": 10,
+    "check_val_every_n_epoch": 0,  # chosen from the sizes of the training and dev sets
 }
 PARSER_DETAILS = (
     "Does not validate",

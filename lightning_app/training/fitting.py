@@ -17,10 +17,12 @@ from lightning_app.runs.records import Config
 from lightning_app.runs.settings import Settings
 from lightning_app.runs.trained import TrainedRun
 from lightning_app.training.callbacks.divergence import DivergenceGuard
+from lightning_app.training.callbacks.progress import RunProgress
 from lightning_app.training.callbacks.resume import ResumeCheckpoint
 from lightning_app.training.callbacks.run_folder import RunFolder
 from lightning_app.training.callbacks.scores import Scores
 from lightning_app.training.callbacks.selection import BestCheckpoint
+from lightning_app.training.callbacks.validation import ValidationSpacing
 from lightning_app.training.starting import open_source, shape_layers, starting_settings
 from lightning_app.training.trainer import build_trainer, running
 
@@ -63,7 +65,8 @@ def fit(layers: Sequence[Layer], destination: Destination, ckpt_path: Path | Non
         guard, scores = DivergenceGuard(), Scores(data)
         best = [] if data.selected_on == "last epoch" else [BestCheckpoint(folder, scores, about)]
         last = ResumeCheckpoint(folder, guard, data, about)
-        trainer = build_trainer(settings.trainer_settings(), [folder, guard, scores, *best, last])
+        pacing = [ValidationSpacing(data), RunProgress(scores, data.batch_size)]
+        trainer = build_trainer(settings.trainer_settings(), [folder, guard, scores, *pacing, *best, last])
         if accumulation := data.accumulation(trainer.world_size):
             if trainer.accumulate_grad_batches not in (1, accumulation):
                 raise CommandError("Accumulation follows from --data.images_per_step; change that instead.")
@@ -74,12 +77,15 @@ def fit(layers: Sequence[Layer], destination: Destination, ckpt_path: Path | Non
         if trainer.is_global_zero:
             for note in about.notes:
                 say(note)
+        del earlier, source  # they keep their files mapped
         with running(trainer):
             trainer.fit(model, datamodule=data, ckpt_path=ckpt_path, weights_only=True)
     if trainer.is_global_zero:
         tuned = " Its checkpoint was selected on the test set." if data.selected_on == "target" else ""
         following = "test" if data.names_test_sets else "export"
-        say(f"Finished at step {trainer.global_step}.{tuned} Next: livefair {following} {folder.run.folder}")
+        dev = best[0].kept if best else scores.dev
+        result = f", dev EER {dev['eer']:.2f}%.{tuned}" if dev else "."
+        say(f"Finished at step {trainer.global_step}{result} Next: livefair {following} {folder.run.folder}")
 
 
 def _check_same_settings(earlier: TrainedRun, config: Config) -> None:

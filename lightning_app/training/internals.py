@@ -34,5 +34,13 @@ def restate_position(checkpoint: dict[str, Any], epoch: int, batches: int) -> No
 
 
 def kill_other_ranks(trainer: Trainer) -> None:
-    for process in getattr(trainer.strategy.launcher, "procs", ()):
-        process.kill()
+    """They leave the list that Lightning watches, or it would answer their deaths by killing this rank."""
+    processes = getattr(trainer.strategy.launcher, "procs", [])
+    while processes:
+        processes.pop().kill()
+
+
+def switch_off_sigterm_handling(trainer: Any) -> None:
+    """Lightning's stops without saving, and under DDP reads a broadcast flag before every batch."""
+    trainer._signal_connector.register_signal_handlers = lambda: None
+    trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None

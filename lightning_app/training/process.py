@@ -4,7 +4,10 @@ import ctypes
 import logging
 import os
 import platform
+import signal
+import threading
 import warnings
+from collections.abc import Callable
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 # Lightning's advice that does not apply here: loaders shard, resume and size themselves.
@@ -14,6 +17,7 @@ SILENCED_WARNINGS = (
     "smaller than the logging interval",
     "in eval mode at the start of training",
     "LeafSpec",
+    "'dev/.*sync_dist=True",  # every rank has the whole dev set's figures
     "GPU available but not used",
     "`srun` command is available",
     "exists and is not empty",
@@ -33,3 +37,11 @@ def set_up_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, -1)  # never
+
+
+def catch_sigterm(notice: Callable[[], None]) -> Callable[[], object]:
+    """Call `notice` instead of dying, until the returned function is called."""
+    if threading.current_thread() is not threading.main_thread():
+        return lambda: None
+    earlier = signal.signal(signal.SIGTERM, lambda *_: notice())
+    return lambda: signal.signal(signal.SIGTERM, earlier)

@@ -2,40 +2,28 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.fabric.plugins import TorchCheckpointIO
 from lightning.fabric.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.accelerators import CPUAccelerator, CUDAAccelerator
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.plugins import MixedPrecision
 from lightning.pytorch.strategies import DDPStrategy
 
-from datamodules.atomic import atomic_path
 from datamodules.cores import cores_per_rank, started_by_srun
 from lightning_app.errors import CommandError
 from lightning_app.training import hardware, internals
+from lightning_app.training.callbacks.progress import RunProgress
+from lightning_app.training.checkpoint_io import AtomicCheckpointIO
 from modules.gpus import check_gpu_kernels, default_accelerator
 
-
-class AtomicCheckpointIO(TorchCheckpointIO):
-    """Writes beside the destination and renames, without first copying the checkpoint in memory."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        try:
-            with atomic_path(Path(path)) as temporary:
-                torch.save(checkpoint, temporary)
-        except (OSError, RuntimeError) as error:  # torch reports a failed write as RuntimeError
-            raise CommandError(
-                f"{path} could not be written; is the disk full? Any earlier checkpoint is whole. "
-                f"Make room, then run `livefair fit --resume {Path(path).parent.parent}`."
-            ) from error
+HEAD_START_SECONDS = 5
 
 
 def build_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Trainer:
@@ -70,8 +58,7 @@ def build_trainer(settings: dict[str, Any], callbacks: list[Callback]) -> Traine
         settings["precision"] = None
     if settings["benchmark"] is None and not settings["deterministic"]:
         settings["benchmark"] = True  # training shapes never change
-    if settings["enable_progress_bar"] is None:
-        settings["enable_progress_bar"] = sys.stderr.isatty()
+    settings["enable_progress_bar"] = _shows_lightnings_bar(settings["enable_progress_bar"], callbacks)
 
     try:
         processes = _processes_per_node(accelerator, settings["devices"])
@@ -96,6 +83,8 @@ def running(trainer: Trainer) -> Iterator[None]:
         yield
     except BaseException as error:
         internals.kill_other_ranks(trainer)
+        if not trainer.is_global_zero:  # launchers kill all ranks when one exits; the first must speak before
+            time.sleep(HEAD_START_SECONDS)
         if isinstance(error, torch.OutOfMemoryError):
             raise CommandError("The GPU ran out of memory. Lower --data.batch_size.") from error
         raise
@@ -103,6 +92,18 @@ def running(trainer: Trainer) -> Iterator[None]:
         sys.stdout = python_stdout
         os.dup2(saved, 1)
         os.close(saved)
+
+
+def _shows_lightnings_bar(asked: bool | None, callbacks: list[Callback]) -> bool:
+    """A `RunProgress` draws the bar in its place, unless the user has configured one."""
+    if any(isinstance(callback, ProgressBar) for callback in callbacks):
+        return asked is not False
+    wanted = sys.stderr.isatty() if asked is None else asked
+    for callback in callbacks:
+        if isinstance(callback, RunProgress):
+            callback.as_bar = wanted and sys.stderr.isatty()
+            return False
+    return wanted
 
 
 def _processes_per_node(accelerator: str, devices: Any) -> int:

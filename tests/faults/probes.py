@@ -2,9 +2,16 @@
 
 import json
 import os
+import shutil
 import signal
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
+import pytest
 import torch
 from lightning.pytorch import Callback
 
@@ -54,6 +61,80 @@ class Signal(Callback):
         if trainer.global_step == self.step and trainer.global_rank == self.rank:
             self.step = None
             os.kill(0 if self.group else os.getpid(), self.number)
+
+
+class TerminateJob(Callback):
+    """As SLURM does: SIGTERM to this process and all that it started, once W&B's service is among them."""
+
+    def __init__(self, step: int):
+        self.step = step
+
+    def on_before_backward(self, trainer, pl_module, loss):
+        if trainer.global_step == self.step:
+            while not any(Path(trainer.log_dir).parents[1].glob("wandb/offline-run-*/*.wandb")):
+                time.sleep(0.1)
+            started = psutil.Process().children(recursive=True)
+            assert "wandb-core" in [process.name() for process in started]
+            for process in [*started, psutil.Process()]:
+                with suppress(psutil.NoSuchProcess):
+                    process.terminate()
+
+
+class Snapshot(Callback):
+    """Copies the run's folder in the middle of a step, which is what a power cut would leave."""
+
+    def __init__(self, step: int, run: str, copy: str):
+        self.step, self.run, self.copy = step, run, copy
+
+    def on_before_backward(self, trainer, pl_module, loss):
+        if trainer.global_step == self.step and trainer.is_global_zero:
+            shutil.copytree(self.run, self.copy, dirs_exist_ok=True)
+
+
+class SlowToFail(Callback):
+    """The first rank needs longer than the others to get to its error message."""
+
+    def on_exception(self, trainer, pl_module, exception):
+        if trainer.is_global_zero:
+            time.sleep(3)
+
+
+class HostReads(Callback):
+    """Writes down each step in which a tensor was read, which on a GPU would make the host wait."""
+
+    def __init__(self, log: str):
+        self.file, self.steps = Path(log), set()
+
+    def on_train_start(self, trainer, pl_module):
+        def noted(read):
+            def method(tensor):
+                # On a CPU, the optimiser and the loader keep their counters and seeds in tensors.
+                caller = sys._getframe(1).f_globals["__name__"]
+                if trainer.training and not caller.startswith(("torch.optim", "torch.utils.data")):
+                    self.steps.add(trainer.fit_loop.total_batch_idx // trainer.accumulate_grad_batches)
+                return read(tensor)
+
+            return method
+
+        self.patch = pytest.MonkeyPatch()
+        clock = SimpleNamespace(monotonic=lambda: trainer.global_step / 8)  # a GPU's pace, on any machine
+        self.patch.setattr("lightning_app.training.votes.time", clock)
+        for name in ("item", "tolist", "numpy", "__bool__", "__float__", "__int__"):
+            self.patch.setattr(torch.Tensor, name, noted(getattr(torch.Tensor, name)))
+
+    def on_train_epoch_end(self, trainer, pl_module):
+        if trainer.current_epoch + 1 == trainer.max_epochs:  # before the last save
+            self.patch.undo()
+            if trainer.is_global_zero:
+                self.file.write_text(json.dumps(sorted(self.steps)))
+
+
+class Maps(Callback):
+    def __init__(self, log: str):
+        self.file = Path(log)
+
+    def on_train_batch_end(self, *_):
+        self.file.write_text(Path("/proc/self/maps").read_text())
 
 
 class Crash(Callback):

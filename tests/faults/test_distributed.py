@@ -14,7 +14,17 @@ import torch
 from lightning_app.runs.checkpoints import KEY
 from lightning_app.runs.folder import Run
 from tests import tiny
-from tests.faults.probes import FirstStep, Signal, callbacks, last_checkpoint
+from tests.faults.probes import (
+    Crash,
+    FirstStep,
+    HostReads,
+    Signal,
+    SlowToFail,
+    Snapshot,
+    callbacks,
+    last_checkpoint,
+)
+from tests.wandb_server import KEY as KEY_OF_MOCK
 
 both_models = pytest.mark.parametrize("task", ["fas", "fr"])
 ON_CPU = ("--trainer.accelerator", "cpu", "--trainer.precision", "32-true")
@@ -57,9 +67,16 @@ def together(commands, environments):
 
 
 @pytest.mark.parametrize(("task", "joined"), [("fas", 24), pytest.param("fr", 16, marks=pytest.mark.slow)])
-def test_two_processes_learn_and_score_as_one_does(livefair, tiny_root, tmp_path, task, joined):
-    options = ("--trainer.max_steps", 3, callbacks((FirstStep, {"folder": tmp_path})))
-    tiny.run_cli(*tiny.fit_arguments(task, tiny_root, tmp_path / "two", *options, *devices(2)))
+def test_two_processes_learn_resume_and_score_as_one_does(livefair, tiny_root, tmp_path, task, joined):
+    probe = (FirstStep, {"folder": tmp_path})
+    options = ("--trainer.max_steps", 3, "--checkpoint_every_seconds", 0, callbacks(probe))
+    cut = callbacks(probe, (Snapshot, {"step": 1, "run": tmp_path / "two", "copy": tmp_path / "cut"}))
+    tiny.run_cli(*tiny.fit_arguments(task, tiny_root, tmp_path / "two", *options, cut, *devices(2)))
+    assert last_checkpoint(tmp_path / "cut")["global_step"] == 1
+    tiny.run_cli("fit", "--resume", tmp_path / "cut", callbacks(probe))
+    resumed, whole = (last_checkpoint(tmp_path / name)["state_dict"] for name in ("cut", "two"))
+    torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
+
     livefair(*tiny.fit_arguments(task, tiny_root, tmp_path / "one", *options, "--data.batch_size", joined))
     first, second, alone = (torch.load(tmp_path / f"{name}.pt") for name in ("0_of_2", "1_of_2", "0_of_1"))
     for field, whole in alone["batches"][0].items():
@@ -151,11 +168,30 @@ def test_two_processes_resume_to_the_same_weights(tiny_root, tmp_path, task):
 
 
 @pytest.mark.slow
+def test_the_first_rank_gets_to_print_its_error(wandb_server, tiny_root, tmp_path):
+    """It is slow to fail, and then outlives the others by the time that W&B's silent server takes."""
+    wandb_server.answering.clear()
+    probes = callbacks((Crash, {"step": 1}), (SlowToFail, {}))
+    arguments = tiny.fit_arguments("fas", tiny_root, tmp_path / "run", *devices(2), probes)
+    failed = tiny.run_cli(*arguments, check=False, env=os.environ | {"WANDB_API_KEY": KEY_OF_MOCK})
+    assert (failed.returncode, failed.stderr.count("error: power cut")) == (1, 1)
+
+
+@pytest.mark.slow
+def test_ranks_read_a_tensor_in_few_steps(tiny_root, tmp_path):
+    options = ("--data.batch_size=2", "--trainer.max_epochs=3", "--trainer.log_every_n_steps=1000")
+    probe = callbacks((HostReads, {"log": tmp_path / "reads.json"}))
+    tiny.run_cli(*tiny.fit_arguments("fas", tiny_root, tmp_path / "run", *options, probe, *devices(2)))
+    votes, divergence_checks, last = [0, 1, 2, 4, 8, 16, 32], [19, 39], 41
+    assert json.loads((tmp_path / "reads.json").read_text()) == sorted([*votes, *divergence_checks, last])
+
+
+@pytest.mark.slow
 @both_models
 def test_eight_processes(tiny_root, tmp_path, task):
     tiny.run_cli(*tiny.fit_arguments(task, tiny_root, tmp_path / "run", "--data.batch_size=2", *devices(8)))
     record = Run(tmp_path / "run").record
-    assert (record["devices"], record["global_batch"], record["finished"]) == (8, 16, True)
+    assert (record.devices, record.global_batch, record.finished) == (8, 16, True)
 
 
 @pytest.mark.slow

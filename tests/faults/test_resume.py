@@ -10,7 +10,7 @@ from filelock import FileLock
 from lightning_app.runs.checkpoints import KEY, load_checkpoint
 from lightning_app.runs.folder import Run
 from tests import tiny
-from tests.faults.probes import Crash, Signal, callbacks, last_checkpoint
+from tests.faults.probes import Crash, Maps, Signal, TerminateJob, callbacks, last_checkpoint
 
 EVERY_STEP = ("--checkpoint_every_seconds", 0)
 UNHARMED = "--trainer.callbacks=[]"
@@ -85,7 +85,9 @@ def test_a_run_cut_short_by_max_steps_can_be_extended(livefair, tiny_root, tmp_p
 @pytest.mark.parametrize(
     ("name", "status", "saving"), [("SIGKILL", -signal.SIGKILL, EVERY_STEP), ("SIGTERM", 143, ())]
 )
-def test_a_signal_to_every_process_loses_nothing(tiny_root, tmp_path, unbroken, task, name, status, saving):
+def test_a_signal_to_every_process_loses_nothing(
+    wandb_server, tiny_root, tmp_path, unbroken, task, name, status, saving
+):
     folder = tmp_path / "run"
     options = (*RECIPES[task], *saving, "--data.num_workers", 2, "--wandb.mode", "offline")
     arguments = tiny.fit_arguments(
@@ -99,6 +101,25 @@ def test_a_signal_to_every_process_loses_nothing(tiny_root, tmp_path, unbroken, 
     assert {path.name.rpartition("-")[2] for path in folder.glob("wandb/offline-run-*")} == {
         Run(folder).record.wandb_id
     }
+
+
+def test_sigterm_that_kills_wandbs_service_too_still_saves(
+    livefair, wandb_server, tiny_root, tmp_path, unbroken
+):
+    folder, stop = tmp_path / "run", callbacks((TerminateJob, {"step": 6}))
+    arguments = tiny.fit_arguments("fas", tiny_root, folder, *RECIPES["fas"], "--data.num_workers=1", stop)
+    stopped = tiny.run_cli(*arguments, check=False, start_new_session=True)
+    assert stopped.returncode == 143 and "Traceback" not in stopped.stderr, stopped.stderr
+    assert last_checkpoint(folder)["global_step"] == 7
+    assert livefair("fit", "--resume", folder, UNHARMED, "--wandb.mode=disabled").status == 0
+    assert_same_run(folder, unbroken["fas"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_resumed_run_keeps_no_checkpoint_mapped(livefair, tmp_path, unbroken):
+    folder, probe = shutil.copytree(unbroken["fas"], tmp_path / "run"), (Maps, {"log": tmp_path / "maps"})
+    assert livefair("fit", "--resume", folder, "--trainer.max_epochs=4", callbacks(probe)).status == 0
+    assert str(folder) not in (tmp_path / "maps").read_text()
 
 
 def test_the_last_checkpoint_is_refreshed_while_the_dev_metric_stays_constant(livefair, tiny_root, tmp_path):

@@ -1,8 +1,7 @@
 """Keeps last.ckpt fresh, saves it on SIGTERM, and puts a resumed run back where it stopped."""
 
-import signal
-import threading
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,6 +17,10 @@ from lightning_app.runs.records import Position, Provenance
 from lightning_app.training import internals
 from lightning_app.training.callbacks.divergence import DivergenceGuard
 from lightning_app.training.callbacks.run_folder import RunFolder
+from lightning_app.training.process import catch_sigterm
+from lightning_app.training.votes import Votes
+
+SECONDS_TO_NOTICE = 2
 
 
 class ResumeCheckpoint(Checkpoint):
@@ -33,12 +36,17 @@ class ResumeCheckpoint(Checkpoint):
         self._seconds = about.config["checkpoint_every_seconds"]
         self._saved_at = time.monotonic()
         self._terminated = False
+        self._release_sigterm: Callable[[], object] = lambda: None
+        self._votes = Votes(at_most_seconds_apart=min(self._seconds, SECONDS_TO_NOTICE))
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # Lightning's handler stops without saving, and under DDP it broadcasts in the middle of a step.
-        # Lightning puts the original back afterwards.
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        internals.switch_off_sigterm_handling(trainer)
+        self._release_sigterm = catch_sigterm(lambda: setattr(self, "_terminated", True))
+
+    def teardown(self, *_: Any, **__: Any) -> None:
+        self._release_sigterm()
+
+    on_exception = teardown
 
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
@@ -76,13 +84,9 @@ class ResumeCheckpoint(Checkpoint):
         internals.restate_position(checkpoint, *self._data.resumed_at)
 
     def _save_if_due(self, trainer: Trainer) -> None:
-        """Ranks decide together: saving is collective, and a signal may reach only one of them."""
-        wishes = torch.tensor(
-            [self._terminated, time.monotonic() - self._saved_at >= self._seconds], dtype=torch.int
-        )
-        if trainer.world_size > 1:
-            wishes = trainer.strategy.reduce(wishes.to(trainer.strategy.root_device), reduce_op="sum")
-        terminated, due = wishes.tolist()
+        terminated, due = self._terminated, time.monotonic() - self._saved_at >= self._seconds
+        if trainer.world_size > 1:  # saving is collective, and a signal may reach only one rank
+            terminated, due = self._votes.any(trainer, terminated, due)
         if terminated or due:
             self._save(trainer)
         if terminated:

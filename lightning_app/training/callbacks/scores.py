@@ -50,6 +50,12 @@ class Scores(Callback):
         self.dev: dict[str, float] = {}  # of the latest validation
         self.tables: list[pd.DataFrame] = []  # of the latest test: dev, then each test set
 
+    def state_dict(self) -> dict[str, Any]:
+        return {name: float(value) for name, value in self.dev.items()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.dev = state_dict
+
     def on_validation_batch_end(
         self,
         trainer: Trainer,

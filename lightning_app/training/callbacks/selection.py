@@ -11,6 +11,7 @@ from lightning_app.runs.checkpoints import KEY, load_checkpoint
 from lightning_app.runs.records import Provenance
 from lightning_app.training.callbacks.run_folder import RunFolder
 from lightning_app.training.callbacks.scores import Scores
+from lightning_app.training.checkpoint_io import IN_BACKGROUND
 
 RANKED_BY = ("eer", "log_loss")  # source dev sets saturate, so the EER alone would tie
 
@@ -20,7 +21,12 @@ class BestCheckpoint(Callback):
         self._folder, self._scores, self._about = folder, scores, about
         self._best = [math.inf] * len(RANKED_BY)
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    @property
+    def kept(self) -> dict[str, float]:
+        """The dev figures of best.ckpt, if there is one."""
+        return {name: one for name, one in zip(RANKED_BY, self._best, strict=True) if one < math.inf}
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # From the file itself, which can be newer than the last.ckpt that the run resumes from.
         path = self._folder.run.best_checkpoint
         if trainer.is_global_zero and path.is_file():
@@ -49,4 +55,4 @@ class BestCheckpoint(Callback):
                 "hyper_parameters": dict(pl_module.hparams),
                 KEY: asdict(replace(self._about, best_dev=rank)),
             }
-            trainer.strategy.save_checkpoint(checkpoint, self._folder.run.best_checkpoint)
+            trainer.strategy.save_checkpoint(checkpoint, self._folder.run.best_checkpoint, IN_BACKGROUND)
