@@ -75,8 +75,8 @@ def fas_run(tiny_root, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fr_run(tiny_root, tmp_path_factory):
-    """The same for PCTFairFR."""
-    return _tested_run("fr", tiny_root, tmp_path_factory.mktemp("runs") / "fr")
+    """The same for PCTFairFR. Its dev set has enough pairs for an export to get a threshold."""
+    return _tested_run("fr", tiny_root, tmp_path_factory.mktemp("runs") / "fr", "--data.dev_fraction", 0.5)
 
 
 def _tested_run(task, root, folder, *overrides):

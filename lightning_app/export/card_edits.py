@@ -1,8 +1,11 @@
 """Carrying the user's edits from one model card to the next. Cards are lists of lines."""
 
+import re
 from difflib import SequenceMatcher
 
 KEPT_HEADING = "### Kept from the earlier card"
+VERSION_1_TEST_NOTE = r"test: the scores that \`livefair test\` saved. They picked nothing."
+VERSION_1_HEADER = "| Data | Scored by |"
 
 
 def with_edits(written: list[str], edited: list[str], new: list[str]) -> list[str]:
@@ -18,9 +21,16 @@ def with_edits(written: list[str], edited: list[str], new: list[str]) -> list[st
 
 def with_leftovers(expected: list[str], edited: list[str], new: list[str]) -> list[str]:
     """For format version 1, which did not record its card: whatever is not `expected` goes at the end."""
-    known = set(expected) - {""}
-    leftovers = "\n".join(line for line in edited if line not in known).strip("\n")
+    known = [_cells(line) for line in (*expected, VERSION_1_TEST_NOTE)]
+    unknown = [line for line in edited if not any(_cells(line) <= cells for cells in known) or not line]
+    text = "\n".join(line for line in unknown if not line.startswith(VERSION_1_HEADER))
+    leftovers = re.sub(r"\n{3,}", "\n\n", text).strip("\n")
     return [*new, "", KEPT_HEADING, "", *leftovers.split("\n")] if leftovers else new
+
+
+def _cells(line: str) -> set[str]:
+    """Tables have gained columns since version 1."""
+    return set(line.split("|"))
 
 
 def _changes(before: list[str], after: list[str]) -> tuple[set[int], dict[int, list[str]]]:

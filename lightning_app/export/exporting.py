@@ -1,5 +1,6 @@
 """From a checkpoint to a checked model folder."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,12 +27,14 @@ from lightning_app.reports.terminal import say
 from lightning_app.runs.classes import path_of
 from lightning_app.runs.records import Provenance
 from lightning_app.runs.trained import TrainedRun
-from lightning_app.tasks import TASKS
+from lightning_app.tasks import TASKS, Figures
 from modules.errors import ModelError
 from modules.face_model import FaceModel
+from modules.metrics.thresholds import shortfall
 
 CHECKED_FACES, INT8_FACES = 8, 128
 NO_THRESHOLD = "Its run picked the checkpoint and the threshold on the test set, so none was exported."
+LOOSEST_FMR = 1.0  # percent
 
 
 def export(
@@ -133,8 +136,8 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     runtime = Runtime(model, precision="32")
     table = score_table(runtime, dev)
     if not on_target:
-        figures = task.measure(table, judged(table), **data.threshold_options)  # as `test` chooses it
-        about.threshold, about.threshold_source = figures["threshold"], figures["threshold_source"]
+        figures = task.measure(judged(table), judged(table), **data.threshold_options)  # as `test` chooses it
+        about.threshold, about.threshold_source = _threshold_to_ship(figures)
     name, role = "+".join(store.name for store in dev.stores), "target" if on_target else "dev"
     row = measurement(
         task, table, about.threshold, data=name, role=role, by=str(runtime), unscored=len(dev.unscored)
@@ -145,6 +148,14 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     if int8:
         coarse = Runtime(model, precision="int8")
         about.measurements.append(int8_measurement(task, coarse, score_table(coarse, dev), table, row))
+
+
+def _threshold_to_ship(figures: Figures) -> tuple[float | None, str]:
+    """With few pairs, `test` settles for a threshold that would let strangers in."""
+    if "threshold_fmr" in figures and (figures["threshold_fmr"] or math.inf) > LOOSEST_FMR:
+        reason = shortfall(figures["impostors"], LOOSEST_FMR, "impostor pairs")
+        return None, f"Its dev set is too small for a safe false match rate. {reason}"
+    return figures["threshold"], figures["threshold_source"]
 
 
 def _test_measurements(trained: TrainedRun, model: ModelFolder, data: FaceDataModule) -> list[Measurement]:

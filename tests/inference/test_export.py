@@ -12,8 +12,9 @@ from lightning_app.runs.folder import Run
 from lightning_app.runs.trained import TrainedRun
 from modules.ldcformer_fas import LDCformerFAS
 from modules.metrics.pad import pad_metrics
+from modules.pct_fair_fr import PCTFairFR
 from tests import tiny
-from tests.inference.exports import CPU_CHOICES, contents, description, edit_description
+from tests.inference.exports import CPU_CHOICES, RELEASED, contents, description, edit_description
 
 
 @pytest.fixture(params=["fas", "fr"])
@@ -138,6 +139,26 @@ def test_a_threshold_picked_on_the_target_is_not_shipped(
     tiny.write_liveness(tmp_path / "others")
     assert livefair("calibrate", model, tmp_path / "others", "--apcer", 50).status == 0
     assert livefair("predict", model, pictures / "face.png").status == 0
+
+
+def test_no_threshold_looser_than_one_percent_is_shipped(livefair, fr_model, pictures, tmp_path):
+    assert "FMR 1%" in description(fr_model)["threshold_source"]
+    model, pair = tmp_path / "model", [pictures / "face.png"] * 2
+    outcome = livefair("export", RELEASED / "runs" / "fr", "--root", RELEASED / "data", "--out", model)
+    assert outcome.status == 0 and "at least 300 impostor pairs, and there are 192" in outcome.out
+    assert description(model)["threshold"] is None
+    refused = livefair("verify", model, *pair)
+    assert refused.status == 1 and "livefair calibrate" in refused.err
+
+
+def test_a_card_names_the_pretrained_weights_licence(livefair, fas_run, fas_model, tmp_path, reused_graphs):
+    assert "trained from scratch" in (fas_model / "README.md").read_text()
+    content = torch.load(Run(fas_run).checkpoint, weights_only=True)
+    content["livefair"]["config"]["model"]["init_args"]["pretrained"] = True
+    torch.save(content, tmp_path / "pretrained.ckpt")
+    assert livefair("export", tmp_path / "pretrained.ckpt", "--out", tmp_path / "model").status == 0
+    assert "| apache-2.0 |" in (tmp_path / "model" / "README.md").read_text()
+    assert list(PCTFairFR.pretrained_licences({"initial_weights": "/a.pt"}).values()) == [None]
 
 
 def test_a_liveness_model_keeps_its_detector(livefair, fas_run, tmp_path):

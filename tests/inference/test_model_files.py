@@ -1,15 +1,13 @@
 """A model folder uses no file but its own, in either format version."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file
 
 from lightning_app.inference.model_folder import open_model
-from tests.inference.exports import description
+from tests.inference.exports import RELEASED, description
 
-RELEASED = Path(__file__).parents[1] / "released" / "v1"
 FACE = RELEASED / "faces" / "0.jpg"
 RUNTIME_OF = {"model.onnx": "onnxruntime", "weights.safetensors": "torch"}
 
