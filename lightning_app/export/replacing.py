@@ -15,25 +15,9 @@ from lightning_app.inference.model_folder import Description, ModelFolder, descr
 from lightning_app.reports.terminal import say
 from modules.errors import ModelError
 
-# What `export` and `import` make. Whatever else a calibrated folder has is its calibration.
-MADE_FILES = (
-    files.WEIGHTS_FILE,
-    files.GRAPH_FILE,
-    files.INT8_FILE,
-    files.DETECTOR_FILE,
-    files.FINGERPRINTS_FILE,
-)
-MADE_FIELDS = (
-    "crop",
-    "architecture",
-    "model_class",
-    "training",
-    "salt",
-    "checks",
-    "batch",
-    "pretrained",
-    "imported",
-)
+# What `export` and `import` decide. The rest of a calibrated model's description is its calibration.
+NETWORK_FIELDS = ("crop", "architecture", "model_class", "batch", "network_id", "files", "digests", "checks")
+ORIGIN_FIELDS = ("training", "salt", "pretrained", "imported")
 
 
 @contextmanager
@@ -68,23 +52,16 @@ def save_over(draft: ModelFolder, destination: Path) -> Description:
     if earlier and _same_network(earlier, draft):
         draft.about.network_id = earlier.identity
     if earlier and _is_calibrated(earlier):
-        draft = _with_calibration(draft, earlier)
+        draft = ModelFolder(draft.path, _with_calibration(draft.about, earlier.about))
         say(f"Keeping the calibration of {destination}")
     save_with_card(draft, card)
     return draft.about
 
 
-def _with_calibration(draft: ModelFolder, earlier: ModelFolder) -> ModelFolder:
-    rows = [row for row in earlier.about.measurements if row["role"] == "calibration"]
-    made = {name: getattr(draft.about, name) for name in (*MADE_FIELDS, "network_id")}
-    model = ModelFolder(
-        draft.path, replace(earlier.about, measurements=rows + draft.about.measurements, **made)
-    )
-    for name in files.FIXED_FILES:
-        if name in earlier.about.files and name not in MADE_FILES:
-            shutil.copyfile(earlier.file(name), draft.path / name)
-    model.record_files()
-    return model
+def _with_calibration(new: Description, earlier: Description) -> Description:
+    rows = [row for row in earlier.measurements if row["role"] == "calibration"]
+    made = {name: getattr(new, name) for name in (*NETWORK_FIELDS, *ORIGIN_FIELDS)}
+    return replace(earlier, measurements=rows + new.measurements, **made)
 
 
 def _earlier(path: Path) -> ModelFolder | None:

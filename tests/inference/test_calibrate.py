@@ -25,13 +25,17 @@ def others(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def strangers(tmp_path_factory):
+    """Group b is a pair of twins, so that any model matches them falsely before anyone in group a."""
     folder, rng = tmp_path_factory.mktemp("calibration") / "strangers", np.random.default_rng(5)
+    twin = tiny.pattern(rng)
+    faces = [("a", n // 2, tiny.pattern(rng)) for n in range(20)]
+    faces += [("b", 10 + n % 2, (twin + rng.normal(0, 5, twin.shape)).clip(0, 255)) for n in range(20)]
     samples = [
         (
-            Record(f"{n}.png", None, f"s{n // 2}", group="ab"[n // 20]),
-            [np.kron(tiny.pattern(rng)[:28, :28], np.ones((4, 4, 1), np.uint8))],
+            Record(f"{n}.png", None, f"s{person}", group=group),
+            [np.kron(face[:28, :28].astype(np.uint8), np.ones((4, 4, 1), np.uint8))],
         )
-        for n in range(40)
+        for n, (group, person, face) in enumerate(faces)
     ]
     write_store(folder, "identity_folder", CropSettings("aligned", 112), samples, synthetic=True)
     return folder
