@@ -16,7 +16,7 @@ SWAPPED = {who: {"train": "test", "test": "train"}.get(split, split) for who, sp
 
 
 def write_captures(
-    folder, people, splits=None, inverted=(), looks=None, dataset="liveness_folder", **options
+    folder, people, splits=None, inverted=(), looks=None, dataset="liveness_folder", named=True
 ):
     """`inverted` people have their labels exchanged. `looks` says whose pictures someone has."""
     samples = []
@@ -24,10 +24,13 @@ def write_captures(
         rng = np.random.default_rng(list((looks or {}).get(who, who).encode()))
         for kind in ("", "print"):
             label = ("attack", "print") if bool(kind) != (who in inverted) else ("live", "")
-            record = Record(f"{who}/{len(kind)}.avi", None, who, *label, split=(splits or {}).get(who, ""))
+            subject = who if named else ""
+            record = Record(
+                f"{who}/{len(kind)}.avi", None, subject, *label, split=(splits or {}).get(who, "")
+            )
             samples.append((record, [tiny.pattern(rng, kind) for _ in range(2)]))
     shutil.rmtree(folder, ignore_errors=True)
-    write_store(folder, dataset, tiny.BOX, samples, **options)
+    write_store(folder, dataset, tiny.BOX, samples)
 
 
 def write_photos(folder, people, looks=None, dataset="identity_folder"):

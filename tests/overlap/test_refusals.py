@@ -46,11 +46,13 @@ def test_copies_across_a_split_that_livefair_chose(fit, data, task, write):
     assert refused(fit(task, "a", None), "dev data of a")
 
 
-def test_splits_that_were_swapped_after_training(fit, livefair, data, run, tmp_path):
-    write_captures(data / "a", STAFF, SPLITS)
+@pytest.mark.parametrize("named", [True, False], ids=["renamed subjects", "no subjects"])
+def test_splits_that_were_swapped_after_training(fit, livefair, data, run, tmp_path, named):
+    write_captures(data / "a", STAFF, SPLITS, named=named)
     assert fit("fas", "a", "a").status == 0
     renamed = {f"new{who}": who for who in STAFF}
-    write_captures(data / "a", renamed, {new: SWAPPED[who] for new, who in renamed.items()}, looks=renamed)
+    splits = {new: SWAPPED[who] for new, who in renamed.items()}
+    write_captures(data / "a", renamed, splits, looks=renamed, named=named)
     for command in (["test", run], ["export", run, "--out", tmp_path / "model"], ["fit", "--resume", run]):
         assert refused(livefair(*command), "was trained on 8 of the 8 test samples", "'newstaff0/0.avi'")
 
