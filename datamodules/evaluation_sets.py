@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import torch
 
-from datamodules.batches import EvaluationBatch
 from datamodules.faces.quality import Look
 from datamodules.store import Store
 
+if TYPE_CHECKING:
+    from datamodules.batches import EvaluationBatch
 
-class EvaluationSet(ABC):
+
+class CropSet:
     """Distinct crops, each scored once. Indexing it with positions gives a whole batch."""
 
     def __init__(self, name: str, crops: Sequence[tuple[Store, np.ndarray]], image_size: int) -> None:
@@ -21,23 +23,36 @@ class EvaluationSet(ABC):
         self.image_size = image_size
         self.stores = [store for store, _ in crops]
         self._store_of = np.repeat(np.arange(len(crops)), [len(numbers) for _, numbers in crops])
-        self._crop_of = np.concatenate([numbers for _, numbers in crops])
-        # Samples without a face: their `sample`, `label`, `group` and `problem`.
-        self.unscored: list[dict[str, str]] = []
-        self.notes: list[str] = []  # anything else that a reader of this set's results must know
+        self.crops = np.concatenate([numbers for _, numbers in crops])  # by position
 
     def __len__(self) -> int:
-        return len(self._crop_of)
+        return len(self.crops)
 
-    def __getitem__(self, positions: Sequence[int]) -> EvaluationBatch:
-        images = [self.stores[self._store_of[n]].image(self._crop_of[n], self.image_size) for n in positions]
-        return EvaluationBatch(torch.from_numpy(np.stack(images)), torch.tensor(positions))
+    def __getitem__(self, positions: Sequence[int]) -> "EvaluationBatch":
+        import torch  # model folders are scored without it
+
+        from datamodules.batches import EvaluationBatch
+
+        return EvaluationBatch(torch.from_numpy(self.images(positions)), torch.tensor(positions))
+
+    def images(self, positions: Sequence[int]) -> np.ndarray:
+        """(B, H, W, 3) uint8 RGB."""
+        size = self.image_size
+        return np.stack([self.stores[self._store_of[n]].image(self.crops[n], size) for n in positions])
 
     def looks(self) -> list[Look]:
         """What the frame at each position showed."""
-        return [
-            self.stores[store].look(crop) for store, crop in zip(self._store_of, self._crop_of, strict=True)
-        ]
+        return [self.stores[store].look(crop) for store, crop in zip(self._store_of, self.crops, strict=True)]
+
+
+class EvaluationSet(CropSet, ABC):
+    """Crops with the samples or pairs that they make up."""
+
+    def __init__(self, name: str, crops: Sequence[tuple[Store, np.ndarray]], image_size: int) -> None:
+        super().__init__(name, crops, image_size)
+        # Samples without a face: their `sample`, `label`, `group` and `problem`.
+        self.unscored: list[dict[str, str]] = []
+        self.notes: list[str] = []  # anything else that a reader of this set's results must know
 
     @property
     @abstractmethod

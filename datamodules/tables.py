@@ -161,12 +161,15 @@ def _guarded_frame(frame: pd.DataFrame) -> pd.DataFrame:
     columns = [
         column if pd.api.types.is_numeric_dtype(column) else _guarded(column) for _, column in frame.items()
     ]
-    guarded = pd.DataFrame({position: column.array for position, column in enumerate(columns)})
+    guarded = pd.concat([column.reset_index(drop=True) for column in columns], axis=1)
     return guarded.set_axis(list(_guarded(pd.Series(frame.columns))), axis=1)
 
 
 def _guarded(column: pd.Series) -> pd.Series:
     """`guarded_cell` for a whole column at once."""
+    if isinstance(column.dtype, pd.CategoricalDtype):  # millions of pairs share a few names
+        names = _guarded(pd.Series([*column.cat.categories, ""], dtype=object)).to_numpy(object)
+        return pd.Series(names[column.cat.codes], dtype=object)  # a missing value's code is -1
     text = column.astype(TEXT).fillna("")
     return text.mask(text.str.match(FORMULA) & ~text.str.fullmatch(NUMBER), "'" + text)
 

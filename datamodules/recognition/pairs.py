@@ -11,6 +11,8 @@ from datamodules.recognition.splits import shuffled_identities
 
 MAX_PAIRS = 10_000_000
 DEV_IMPOSTOR_PAIRS = 200_000  # 20 false matches at an FMR of 0.01%
+PAIRS_PER_GROUP = 1_000_000  # of each kind
+PAIRS_OVER_GROUPS = 5_000_000  # so that the score file stays within what can be read back
 
 
 class PossiblePairs:
@@ -90,6 +92,18 @@ def dev_pairs(faces: pd.DataFrame, seed: int) -> pd.DataFrame:
     share = DEV_IMPOSTOR_PAIRS // len(pools)
     impostors = [PossiblePairs(pool, genuine=False).sample(share, generator) for pool in pools]
     return _mixed([PossiblePairs(faces, genuine=True).all(), *impostors], seed)
+
+
+def pairs_within_groups(faces: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Each group's pairs of both kinds: all of them, or a sample where they are too many."""
+    generator = np.random.default_rng(seed)
+    groups = [members for _, members in faces[["identity"]].groupby(faces["group"])]
+    kinds = sorted((PossiblePairs(pool, genuine) for pool in groups for genuine in (True, False)), key=len)
+    tables, left = [], PAIRS_OVER_GROUPS
+    for done, kind in enumerate(kinds):  # what the small ones do not need goes to the large
+        tables.append(kind.sample(min(PAIRS_PER_GROUP, left // (len(kinds) - done)), generator))
+        left -= len(tables[-1])
+    return _mixed(tables, seed)
 
 
 def _mixed(tables: list[pd.DataFrame], seed: int) -> pd.DataFrame:

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lightning_app.commands.options import add_run_options, command_parser, finite_number
-from lightning_app.errors import CommandError
+from lightning_app.commands.options import KINDS, add_run_options, command_parser, finite_number, task_name
 from lightning_app.reports.terminal import print_json
 from lightning_app.runs.folder import located
-
-KINDS = {"pad": "liveness", "verification": "recognition"}
 
 
 def main(argv: Sequence[str]) -> None:
@@ -20,14 +17,10 @@ def main(argv: Sequence[str]) -> None:
     from lightning_app.reports.tables import print_tables
     from lightning_app.tasks import TASKS
 
-    kind = options.kind
-    if any(options.higher_is):
-        if kind == "verification":
-            raise CommandError("--higher_is is for anti-spoofing scores. For verification, negate distances.")
-        kind = "pad"
+    name = task_name(options.kind, any(options.higher_is))
     paths = [located(path, options.runs) for path in (options.a, options.b)]
     a, b = map(Side, paths, options.dev, options.threshold, options.higher_is)
-    comparison = compare(a, b, TASKS[KINDS[kind]] if kind else None)
+    comparison = compare(a, b, TASKS[name] if name else None)
     if options.json:
         print_json(comparison._asdict())
     else:

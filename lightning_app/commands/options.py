@@ -5,10 +5,12 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import say
 from lightning_app.runs.folder import DEFAULT_RUNS
 
 NOT_ACCEPTED = 3  # the exit status under --strict; 1 and 2 are taken by errors
+KINDS = {"pad": "liveness", "verification": "recognition"}  # of score files
 
 
 def command_parser(name: str, description: str, json: str = "", epilog: str = "") -> argparse.ArgumentParser:
@@ -25,6 +27,13 @@ def finite_number(text: str) -> float:
     if not math.isfinite(value := float(text)):
         raise ValueError(text)
     return value
+
+
+def task_name(kind: str | None, has_direction: bool) -> str | None:
+    """What --kind and --higher_is say of a score file's task."""
+    if has_direction and kind == "verification":
+        raise CommandError("--higher_is is for anti-spoofing scores. For verification, negate distances.")
+    return KINDS["pad"] if has_direction else KINDS.get(kind or "")
 
 
 def add_run_options(parser: argparse.ArgumentParser, root: bool = False) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.evaluation_sets import EvaluationSet
+from datamodules.fingerprints import content_digest
 from datamodules.overlap import of_role, require_unseen
 from datamodules.protocols.selection import Pool
 from datamodules.recognition.verification_set import VerificationSet
@@ -73,6 +74,7 @@ def calibrate(
     value, source = target_threshold(table, rate, target, worst_group)
     context: dict[str, Any] = {"data": store.name, "role": "calibration", "unscored": len(scored.unscored)}
     rows = [measurement(task, table, value, by=str(network), **context)]
+    rows[0]["content"] = content_digest([Pool(store, store.manifest())])
     if INT8_FILE in about.files and network.precision != "int8":
         int8 = Runtime(model, precision="int8")
         coarse = decided_table(scored, network_outputs(int8, scored), cohort, own_centres)

@@ -6,7 +6,7 @@ from typing import Literal, cast
 import numpy as np
 import pandas as pd
 
-from datamodules.evaluation_sets import EvaluationSet
+from datamodules.evaluation_sets import CropSet, EvaluationSet
 from datamodules.liveness.scored_set import LivenessSet
 from datamodules.recognition.verification_set import VerificationSet
 from datamodules.sources.records import LIVE
@@ -23,13 +23,13 @@ from modules.errors import ScoreError
 from modules.metrics.thresholds import Threshold, threshold_for_target
 
 
-def network_outputs(runtime: Runtime, scored: EvaluationSet) -> np.ndarray:
+def network_outputs(runtime: Runtime, scored: CropSet) -> np.ndarray:
     """Each position's live probability or embedding. `scored.score_table` makes `test`'s table of them."""
     outputs = []
     with progress_bar(f"{scored.name} ({runtime})") as show_progress:
         for start in range(0, len(scored), BATCH_SIZE):
             positions = range(start, min(start + BATCH_SIZE, len(scored)))
-            outputs.append(runtime(scored[list(positions)].images.numpy()))
+            outputs.append(runtime(scored.images(positions)))
             show_progress(positions.stop, len(scored))
     return as_scores(np.concatenate(outputs))
 
@@ -39,11 +39,16 @@ def score_table(runtime: Runtime, scored: EvaluationSet) -> pd.DataFrame:
 
 
 def decided_table(
-    scored: EvaluationSet, outputs: np.ndarray, cohort: Cohort | None, own_centres: np.ndarray | None = None
+    scored: EvaluationSet,
+    outputs: np.ndarray,
+    cohort: Cohort | None,
+    own_centres: np.ndarray | None = None,
+    retakes: bool = True,
 ) -> pd.DataFrame:
     """The scores that `predict` or `verify` would give the set's original files.
 
     A row that they would refuse has its outcome under `refused`, and a score below every threshold.
+    Without `retakes`, every pair keeps its score, as published protocols have it.
     """
     if isinstance(scored, LivenessSet):
         return _clip_table(scored, outputs)
@@ -52,7 +57,7 @@ def decided_table(
     if cohort:
         offsets = scored.of_pairs(cohort.offsets(unit(outputs), own_centres))
         table["score"] = normalised(table["score"].to_numpy(), *offsets)
-    poor = scored.pairs_with(np.array([bool(look.retake) for look in scored.looks()]))
+    poor = scored.pairs_with(np.array([retakes and bool(look.retake) for look in scored.looks()]))
     refused = pd.Categorical.from_codes(poor.astype(np.int8), ["", Outcome.RETAKE.value])
     return table.assign(score=table["score"].mask(poor, RecognitionModel.lowest_score), refused=refused)
 

@@ -58,6 +58,7 @@ class Measurement(TypedDict):
     threshold: float | None
     unscored: int
     retakes: NotRequired[int]  # samples or pairs; the rates count them as rejections
+    content: NotRequired[str]  # a digest of the calibration data, by which `audit` knows it
     groups: dict[str, dict[str, float | None]]
     change: NotRequired[dict[str, float]]  # of int8, against the row before
 

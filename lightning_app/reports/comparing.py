@@ -8,13 +8,12 @@ import pandas as pd
 
 from lightning_app.errors import CommandError
 from lightning_app.reports.entries import caveat_labels, caveats
-from lightning_app.reports.score_files import read_all_columns, read_scores
+from lightning_app.reports.score_files import fitting_tasks, read_all_columns, read_scores
 from lightning_app.runs.folder import Run
 from lightning_app.runs.records import Results
 from lightning_app.tasks import RECOGNITION, TASKS, Task
 from modules.metrics.alignment import aligned
 from modules.metrics.comparison import System, paired_differences
-from modules.metrics.score_table import has_own_marks
 from modules.metrics.thresholds import Threshold
 
 BY_POSITION = "The samples are not named in both, so rows are matched by position."
@@ -57,8 +56,8 @@ def compare(a: Side, b: Side, task: Task | None = None) -> Comparison:
     test_sets = {}
     for pair in names:
         first, second = map(_scores, (a, b), results, pair)
-        tables = (first.table, second.table)
-        tasks |= {one for one in TASKS.values() if not task and any(_fits(table, one) for table in tables)}
+        if not task:
+            tasks |= fitting_tasks(first.table) | fitting_tasks(second.table)
         _refuse_several(tasks, a, b)
         task = next(iter(tasks), RECOGNITION)  # a bare 1 and 0 is how verification files are labelled
         test_sets[" / ".join(dict.fromkeys(pair))] = _compared(task, first, second)
@@ -107,12 +106,6 @@ def _scores(side: Side, results: Results | None, test_set: str) -> _Scores:
         if figures.get("threshold") is not None:
             threshold = Threshold(figures["threshold"], figures["threshold_source"])
     return _Scores(side, file, read_all_columns(file), threshold)
-
-
-def _fits(table: pd.DataFrame, task: Task) -> bool:
-    return all(
-        has_own_marks(table, task.layout, other.layout) for other in TASKS.values() if other is not task
-    )
 
 
 def _refuse_several(tasks: set[Task], a: Side, b: Side) -> None:

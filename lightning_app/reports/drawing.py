@@ -53,9 +53,15 @@ def picture(draw: Callable[Arguments, tuple[Figure, str]]) -> Callable[Arguments
     return drawn
 
 
+def shortened(name: str) -> str:
+    """A user's name for something, on one short line."""
+    half = MAX_LABEL // 2
+    return cell_text(name if len(name) <= MAX_LABEL else f"{name[: half - 1]}…{name[-half:]}")
+
+
 def label(name: str) -> str:
-    """A user's name for something, as a plot can show it. Matplotlib hides labels that start with _."""
-    text = cell_text(name if len(name) <= MAX_LABEL else "…" + name[1 - MAX_LABEL :])
+    """As a plot can show it. Matplotlib hides labels that start with _."""
+    text = shortened(name)
     return " " + text if text.startswith("_") else text
 
 

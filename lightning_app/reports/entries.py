@@ -37,6 +37,16 @@ CAVEATS = (
         lambda run: run.selected_on == "target",
     ),
     Caveat(
+        "target-tuned",
+        "The model has no threshold, so one was set on this data. The rates at it are optimistic.",
+        lambda run: run.audit is not None and run.audit["target_tuned"],
+    ),
+    Caveat(
+        "calibrated on this data",
+        "The model's threshold was calibrated on this data, so the rates at it are optimistic.",
+        lambda run: run.audit is not None and run.audit["calibrated_here"],
+    ),
+    Caveat(
         "frames scored",
         "Frames are scored one by one, not averaged per video.",
         lambda run: run.scored == "frames",
@@ -109,12 +119,13 @@ def general_notes(entry: Entry) -> list[str]:
 
 def detection_columns(entry: Entry) -> dict[str, list[TableValue]]:
     """For a table with a row for each group. A bare score file knows nothing of missing faces."""
-    if "undetected" not in entry.figures:
-        return {}
     groups, (key, metric) = entry.figures["groups"].values(), _with_undetected(entry)
-    columns: dict[str, list[TableValue]] = {
-        "No face": [out_of(group["undetected"], group["samples"]) for group in groups]
-    }
+    columns: dict[str, list[TableValue]] = {}
+    if any(subjects := [group.get("subjects") for group in groups]):
+        columns["People"] = [f"{count:,}" if count else None for count in subjects]
+    if "undetected" not in entry.figures:
+        return columns
+    columns["No face"] = [out_of(group["undetected"], group["samples"]) for group in groups]
     if entry.figures["undetected"]:
         columns["Failure to detect"] = [group["failure_to_detect"] for group in groups]
         columns[f"{metric.heading} incl. no face"] = [group[key] for group in groups]

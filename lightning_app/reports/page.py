@@ -1,4 +1,4 @@
-"""One self-contained HTML page for runs or a study."""
+"""One self-contained HTML page for runs, studies, audits or score files."""
 
 import json
 from collections.abc import Sequence
@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-from datamodules.atomic import write_text
 from lightning_app.errors import CommandError
+from lightning_app.reports.audit_sections import file_sections, folder_sections
 from lightning_app.reports.entries import caveat_labels
+from lightning_app.reports.rendering import write_page, write_sections
+from lightning_app.reports.score_files import ScoreOptions
 from lightning_app.reports.sections import MapOptions, Section, comparison_section, run_section
 from lightning_app.reports.seed_charts import SeedChart, variants_by_seed
 from lightning_app.reports.tables import Table
@@ -33,15 +33,26 @@ class Study(NamedTuple):
 
 
 def write_report(
-    folders: Sequence[Path],
+    paths: Sequence[Path],
     out: Path,
     points: int | None = None,
     faces: bool = False,
     root: Path | None = None,
+    of_files: ScoreOptions | None = None,
 ) -> None:
-    """`folders` are runs and studies. `points` bounds each t-SNE; None picks a bound."""
+    """`points` bounds each t-SNE; None picks a bound."""
+    paths = list(dict.fromkeys(path.resolve() for path in paths))
+    audits = {
+        path: file_sections(path, of_files or ScoreOptions()) if path.is_file() else folder_sections(path)
+        for path in paths
+        if path.is_file() or Run(path).is_audit
+    }
+    if len(paths) == len(audits) == 1:
+        write_sections(out, audits[paths[0]])
+        return
+    folders = [path for path in paths if path not in audits]
     sections, runs, repeats = [], {}, set()
-    for folder in dict.fromkeys(folder.resolve() for folder in folders):
+    for folder in folders:
         if not (folder / STUDY_FILE).is_file():
             runs[str(folder) if folder.name in runs else folder.name] = Run(folder)
             continue
@@ -67,6 +78,8 @@ def write_report(
     title = next(iter(runs)) if len(runs) == 1 else f"{len(runs)} runs"
     if len(sections) == 1:
         title = sections[0].title
+    if audits:
+        title = f"{len(paths)} reports"
 
     detailed = [name for name in runs if name not in repeats]
     notes = ["This page shows faces. Check the dataset's terms before you share it."] if faces else []
@@ -88,15 +101,11 @@ def write_report(
         for note in section.notes:
             say(f"{section.title}: {note}")
 
-    labels = caveat_labels(results.values())
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    page = templates.get_template("page.html.jinja")
-    write_text(out, page.render(title=title, labels=labels, notes=notes, sections=sections + details))
+    names = [path.name for path in audits]
+    for path, own in audits.items():
+        name = path.name if names.count(path.name) == 1 else str(path)
+        details += [replace(own[0], title=name), *(replace(s, title=f"{name}: {s.title}") for s in own[1:])]
+    write_page(out, title, caveat_labels(results.values()), notes, sections + details)
 
 
 def _read_study(folder: Path) -> Study:

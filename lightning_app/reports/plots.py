@@ -1,11 +1,12 @@
 """Plots of scores, group errors and training logs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from lightning_app.reports.drawing import COLOURS, label, new_axes, picture
 from lightning_app.reports.entries import lookup
@@ -31,19 +32,39 @@ def roc(curves: Mapping[str, Curve], task: Task) -> tuple[Figure, str]:
 
 
 @picture
-def det(curves: Mapping[str, Curve], task: Task) -> tuple[Figure, str]:
+def det(
+    curves: Mapping[str, Curve],
+    task: Task,
+    points: Mapping[str, Sequence[float | None]] | None = None,
+    left_out: int = 0,
+) -> tuple[Figure, str]:
+    """`points` holds each curve's two rates at the threshold."""
     figure, axes = new_axes(*(f"{task.metric(key).heading} (%)" for key in task.errors))
-    finest = 100 / max(max(curve.positives, curve.negatives) for curve in curves.values())
-    ticks = DET_TICKS[min(3, sum(tick <= finest for tick in DET_TICKS[1:])) :]
+    x_ticks = _det_ticks(max(curve.negatives for curve in curves.values()))
+    y_ticks = _det_ticks(max(curve.positives for curve in curves.values()))
+
+    def placed(accepts: ArrayLike, rejects: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        return deviate(np.clip(accepts, x_ticks[0], 99.9)), deviate(np.clip(rejects, y_ticks[0], 99.9))
+
+    caption = (
+        "DET: both errors at every threshold; lower left is better. Rates off the scale lie on its edge."
+    )
+    marked = {name: np.array(point) for name, point in (points or {}).items() if None not in point}
     for name, curve in curves.items():
-        axes.plot(*(deviate(rates.clip(ticks[0], 99.9)) for rates in _thinned(curve)), label=label(name))
-    for axis in (axes.xaxis, axes.yaxis):
+        [line] = axes.plot(*placed(*_thinned(curve)), label=label(name))
+        if name in marked:
+            axes.plot(*placed(*marked[name]), "o", color=line.get_color(), linestyle="")
+    for axis, ticks in ((axes.xaxis, x_ticks), (axes.yaxis, y_ticks)):
         axis.set_ticks(deviate(ticks), [f"{tick:g}" for tick in ticks])
-    limits = (deviate(ticks[0]) - 0.1, deviate(ticks[-1]))
-    axes.set(xlim=limits, ylim=limits)
+    top = deviate(DET_TICKS[-1])
+    axes.set(xlim=(deviate(x_ticks[0]) - 0.1, top), ylim=(deviate(y_ticks[0]) - 0.1, top))
     axes.grid(linewidth=0.3)
     axes.legend(loc="upper right")
-    return figure, f"DET: the same on normal-deviate axes. Rates below {ticks[0]:g}% are drawn at the edge."
+    if marked:
+        caption += " A dot marks the threshold."
+    if left_out:
+        caption += f" {left_out} smaller groups are only in the tables."
+    return figure, caption
 
 
 @picture
@@ -106,6 +127,11 @@ def training_curves(logs: pd.DataFrame) -> tuple[Figure, str]:
             axes.set_ylim(bottom=0)
             axes.legend(loc="upper right", ncols=3, handlelength=1, columnspacing=0.8, fontsize=7)
     return figure, "Each loss term before weighting, the terms as they enter the total, and the dev figures."
+
+
+def _det_ticks(trials: int) -> tuple[float, ...]:
+    """Down to the lowest rate that so many trials can show."""
+    return DET_TICKS[min(3, sum(tick <= 100 / trials for tick in DET_TICKS[1:])) :]
 
 
 def _thinned(curve: Curve) -> tuple[np.ndarray, np.ndarray]:

@@ -40,6 +40,7 @@ class Section:
     title: str
     labels: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     pictures: dict[str, list[Picture]] = field(default_factory=dict)  # by heading
     settings: Table | None = None

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 Record = TypeVar("Record")
 DEFAULT_RUNS = Path("runs")
 CONFIG_FILE, RECORD_FILE, RESULTS_FILE = "config.yaml", "run.json", "metrics.json"
+PAGE_FILE = "report.html"
 MAX_NAME_LENGTH = 80
 SCHEDULE = ("trainer.max_epochs", "trainer.max_steps")
 PROTOCOL = ("data.protocol", "data.train", "data.dev", "data.test")
@@ -58,6 +59,13 @@ class Run:
     @property
     def results(self) -> Results:
         return self._read(Results, RESULTS_FILE, f"has no results yet. Run `livefair test {self.folder}`")
+
+    @property
+    def is_audit(self) -> bool:
+        """An audit's folder has results and score files, laid out as a run's are."""
+        with suppress(CommandError):
+            return self.results.audit is not None
+        return False
 
     @property
     def last_checkpoint(self) -> Path:

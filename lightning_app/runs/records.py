@@ -85,6 +85,16 @@ class ScoredCheckpoint(TypedDict):
     step: int
 
 
+class AuditRecord(TypedDict):
+    model: str
+    network_id: str
+    data: str
+    scored_by: str  # the runtime
+    target_tuned: bool  # the model has no threshold, so this data set one
+    calibrated_here: bool  # the model's own threshold came from this data
+    findings: list[str]
+
+
 @dataclass(frozen=True)
 class Results:
     """metrics.json. Those of a bare score file have no run and no protocol."""
@@ -99,6 +109,8 @@ class Results:
     scored: str | None = None
     as_published: bool = False
     checkpoint: ScoredCheckpoint | None = None
+    accuracy: float | None = None  # an audit's, on the dataset's official pairs
+    audit: AuditRecord | None = None
     dev: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     content: dict[str, str] = field(default_factory=dict)  # a digest of what each score file was made from

@@ -1,0 +1,62 @@
+"""One score table's figures with their intervals, and the gaps between its groups."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from datamodules.groupings import SMALLER_GROUPS
+from datamodules.recognition.splits import UNKNOWN_GROUP
+from lightning_app.tasks import Figures, Task
+from modules.metrics.bootstrap import Bootstrap
+from modules.metrics.curve import Curve
+from modules.metrics.gaps import Gap, widest_gap
+from modules.metrics.intervals import interval_figures
+from modules.metrics.pad import score_sign
+from modules.metrics.score_table import UNNAMED, pairs_by_group, shared_codes
+
+
+def with_gaps(task: Task, table: pd.DataFrame, figures: Figures) -> dict[str, Any]:
+    """`figures` of the checked table, with `intervals`, `gaps` and each group's number of `subjects`."""
+    bootstrap = Bootstrap(table)
+    estimates: Mapping[str, Any] = task.estimates(table, figures, bootstrap)
+    extended = {**figures, **interval_figures(estimates, bootstrap), "by_subject": bootstrap.by_subject}
+    if "group" not in table:
+        return extended
+    subjects = _subjects(table)
+    groups = {name: own | {"subjects": subjects.get(name)} for name, own in figures["groups"].items()}
+    gaps = {rate: _gap(estimates["groups"], rate) for rate in task.errors}
+    return extended | {"groups": groups, "gaps": gaps}
+
+
+def group_curves(table: pd.DataFrame, figures: Figures) -> dict[str, Curve]:
+    """Those of a checked table's groups that have both classes."""
+    scores = table[["label"]].assign(score=score_sign(figures.get("higher_is", "live")) * table["score"])
+    parts = ((name, scores.iloc[rows]) for name, rows in pairs_by_group(table))
+    return {name: Curve.of(rows) for name, rows in parts if rows["label"].nunique() == 2}
+
+
+def compared_groups(names: list[str]) -> list[str]:
+    """Blank values are a group only where they have a lone rival, as in a column that says yes or nothing."""
+    names = [name for name in names if name != SMALLER_GROUPS]
+    named = [name for name in names if name not in (UNKNOWN_GROUP, UNNAMED)]
+    return named if len(named) > 1 else names
+
+
+def _gap(estimates: Mapping[str, Any], rate: str) -> Gap | None:
+    names = compared_groups(list(estimates))
+    return widest_gap({name: estimates[name][rate] for name in names if estimates[name][rate]})
+
+
+def _subjects(table: pd.DataFrame) -> dict[str, int]:
+    if "subject" not in table:
+        return {}
+    first, second, names = shared_codes(table, "subject", "subject_b" if "subject_b" in table else "subject")
+    counts = {}
+    for group, rows in pairs_by_group(table):
+        seen = np.zeros(len(names), bool)
+        seen[first[rows]] = seen[second[rows]] = True
+        if count := int(seen[names != UNNAMED].sum()):
+            counts[group] = count
+    return counts
