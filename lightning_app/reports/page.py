@@ -17,7 +17,6 @@ from lightning_app.reports.tables import Table
 from lightning_app.reports.terminal import progress_bar, say
 from lightning_app.runs.changes import changed_settings
 from lightning_app.runs.folder import Run
-from lightning_app.runs.staleness import is_stale
 
 STUDY_FILE = "study.json"
 STALE = "Out of date: the samples or labels have changed since it was tested. Run `livefair test` again."
@@ -71,7 +70,7 @@ def write_report(
         runs |= tested
         repeats |= other_seeds
     results = {name: replace(run.results, run=name) for name, run in runs.items()}
-    stale = [name for name, run in runs.items() if is_stale(run, root)]
+    stale = [name for name, run in runs.items() if _is_stale(run, root)]
     for name in stale:
         say(f"{name}: {STALE}")
         results[name] = replace(results[name], notes=[STALE, *results[name].notes])
@@ -106,6 +105,12 @@ def write_report(
         name = path.name if names.count(path.name) == 1 else str(path)
         details += [replace(own[0], title=name), *(replace(s, title=f"{name}: {s.title}") for s in own[1:])]
     write_page(out, title, caveat_labels(results.values()), notes, sections + details)
+
+
+def _is_stale(run: Run, root: Path | None) -> bool | None:
+    from lightning_app.runs.staleness import is_stale  # it imports Lightning, which audits do without
+
+    return is_stale(run, root)
 
 
 def _read_study(folder: Path) -> Study:

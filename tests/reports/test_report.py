@@ -131,7 +131,7 @@ def test_a_study_has_its_tables_every_row_and_one_section_a_recipe(livefair, tmp
 @pytest.mark.parametrize(
     ("study", "arguments", "message"),
     [
-        (None, ["nowhere"], "not a folder"),
+        (None, ["nowhere"], "does not exist"),
         (None, ["."], "has no results yet"),
         (None, [".", "--out", "scores.csv"], ".html file"),
         ("[]", ["."], "damaged"),
