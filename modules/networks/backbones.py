@@ -5,6 +5,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers import Attention
 from torch import Tensor, nn
 
 from modules.errors import ModelError
@@ -27,6 +28,15 @@ def create_backbone(name: str, pretrained: bool, image_size: int, arguments: Map
             "They download from huggingface.co once; on a machine without network, copy its cache (HF_HOME). "
             "To start from random weights, pass --model.pretrained false."
         ) from error
+
+
+def choose_attention(backbone: nn.Module, device: str) -> None:
+    """In bf16 on a CPU, timm's explicit attention trains faster than PyTorch's fused kernel."""
+    in_bf16 = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.bfloat16
+    explicit = backbone.training and device == "cpu" and in_bf16
+    for module in backbone.modules():
+        if isinstance(module, Attention):
+            module.fused_attn = not explicit  # type: ignore[misc]
 
 
 class Normalisation(nn.Module):

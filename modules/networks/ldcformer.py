@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from modules.errors import ModelError
-from modules.networks.backbones import Classifier, Normalisation, create_backbone
+from modules.networks.backbones import Classifier, Normalisation, choose_attention, create_backbone
 from modules.networks.local_operators import OPERATORS, LinearOperator, OperatorName
 
 LDC_WEIGHT = 0.15  # alpha of section 3.1.2
@@ -80,6 +80,7 @@ class LDCformer(nn.Module):
 
     def encode(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The final feature (B, D), and the final patch grid (B, width, h, w) for the estimators."""
+        choose_attention(self.backbone, images.device.type)
         tokens = self.backbone.forward_features(self.normalise(images))
         return self.backbone.forward_head(tokens, pre_logits=True), self.grid(tokens)
 
