@@ -11,31 +11,30 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.measure import isolated, run_command, seconds
-from benchmarks.results import Result, Target
+from benchmarks.measure import default_precision, isolated, run_command, seconds
+from benchmarks.results import SHARE_OF_LIMIT, Result, Target
 from benchmarks.step_clock import timed_command
 from benchmarks.stores import smooth_noise, write_identities
-from benchmarks.training import RECIPES
+from benchmarks.training import RECIPES, tiny_overrides
 from datamodules.loaders import EVALUATION_BATCH_SIZE
 from lightning_app.runs.trained import TrainedRun
-from lightning_app.training.hardware import native_precision
 from lightning_app.training.process import set_up_process
 from modules.gpus import default_accelerator
+from modules.networks.costs import AUTOCAST
 
 IMAGES = {"cpu": (32, 160), "cuda": (1280, 12_800)}
 IMAGES_PER_IDENTITY = 4
-AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
 def results(scratch: Path, tiny: bool) -> Iterator[Result]:
     write_identities(scratch / "people", 10, EVALUATION_BATCH_SIZE // 2)  # two of them make one dev batch
-    isolated(_fit_one_step, scratch, RECIPES["recognition"].tiny if tiny else ())
+    isolated(_fit_one_step, scratch, tiny_overrides("recognition") if tiny else ())
     sizes = (32,) if tiny else IMAGES[default_accelerator()]
     for size in sizes:
         write_identities(scratch / f"pairs{size}", size // IMAGES_PER_IDENTITY, IMAGES_PER_IDENTITY)
         ours, images = isolated(_through_test, scratch / "run", f"pairs{size}").split()
         baseline = isolated(_bare, scratch / "run", images)
-        target = Target(ratio=0.9 if size == sizes[-1] else None)
+        target = Target(ratio=SHARE_OF_LIMIT if size == sizes[-1] else None)
         yield Result("embedding through test", images, "faces", ours, baseline, target)
 
 
@@ -56,7 +55,7 @@ def _through_test(run: Path, dataset: str) -> tuple[float, int]:
 @torch.inference_mode()
 def _bare(run: Path, count: int) -> float:
     device = default_accelerator()
-    dtype = AUTOCAST.get(native_precision(device))
+    dtype = AUTOCAST.get(default_precision())
     torch.backends.cudnn.benchmark = True  # both as in `test`
     set_up_process()
     model = TrainedRun.find(run).model().to(device).eval()

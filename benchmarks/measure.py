@@ -6,6 +6,7 @@ import os
 import platform
 import resource
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 from datamodules.cores import usable_cores
 
 GIB = 1 << 30
+PROJECT = Path(__file__).parents[1]
 
 
 class Measured(NamedTuple):
@@ -29,7 +31,12 @@ class Measured(NamedTuple):
 
 
 def seconds(work: Callable[[], object], repeats: int = 3, warmups: int = 1) -> float:
-    """The median time of `work`, waiting for the GPU if one is in use."""
+    """The median time of `work`."""
+    return statistics.median(timings(work, repeats, warmups))
+
+
+def timings(work: Callable[[], object], repeats: int, warmups: int) -> list[float]:
+    """Each repeat's seconds, waiting for the GPU if one is in use."""
     times = []
     for _ in range(warmups + repeats):
         start = time.perf_counter()
@@ -37,7 +44,7 @@ def seconds(work: Callable[[], object], repeats: int = 3, warmups: int = 1) -> f
         if cuda := _cuda_in_use():
             cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[warmups:])
+    return times[warmups:]
 
 
 def isolated(function: Callable[..., Any], *arguments: Any) -> Measured:
@@ -54,6 +61,27 @@ def run_command(*arguments: object) -> None:
         status = cli.main([str(argument) for argument in arguments])
     if status:
         raise RuntimeError(f"`livefair {arguments[0]}` failed: {messages.getvalue().strip()}")
+
+
+def run_python(*arguments: object) -> str:
+    """What a new Python process, started in the project's folder, prints."""
+    command = [sys.executable, *map(str, arguments)]
+    finished = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
+    if finished.returncode:
+        raise RuntimeError(f"`{' '.join(command)}` failed: {finished.stderr.strip()}")
+    return finished.stdout
+
+
+def has_16_bits() -> bool:
+    return default_precision() != "32-true"
+
+
+def default_precision() -> str:
+    """The one that `fit` takes here."""
+    from lightning_app.training.hardware import native_precision
+    from modules.gpus import default_accelerator
+
+    return native_precision(default_accelerator())
 
 
 def hardware() -> str:

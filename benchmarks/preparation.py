@@ -1,20 +1,24 @@
 """`prepare` against the loop that a user would write with OpenCV and MTCNN at full size.
 
 Both sides keep the same frames, cut the same crops and may use every core. Neither is charged for imports or
-for loading its detector. YuNet is measured against the same MTCNN loop.
+for loading its detector. YuNet is measured against the same MTCNN loop. H.264 is bound by decoding, so its
+target is a share of the rate at which the frames that it cannot do without are decoded.
 """
 
 import shutil
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
-from benchmarks.measure import isolated, run_command
-from benchmarks.results import Result, Target, Untimed
+from benchmarks.measure import isolated, run_command, seconds
+from benchmarks.results import SHARE_OF_LIMIT, Result, Target, Untimed
+from datamodules.cores import usable_cores
 from datamodules.demo.faces import draw_portrait
 from datamodules.demo.writing import write_photo, write_video
 from datamodules.errors import DataError
@@ -61,17 +65,16 @@ def results(kind: str, scratch: Path, tiny: bool) -> Iterator[Result | Untimed]:
                 photo = draw_portrait(person, variation, PHOTO_SIDE).image
                 write_photo(source / f"person{person}" / f"{variation}{suffix}", photo)
         baseline, expected = isolated(_plain, source, is_video).split()
+        limit = isolated(_decoding_alone, source) if kind == "h264" else None
+        unit, is_large = "videos" if is_video else "photos", count == counts[-1]
         for detector, ratio in targets.items():
             ours, crops = isolated(_ours, source, is_video, detector).split()
-            yield Result(
-                f"prepare of {title}, {detector}",
-                count,
-                "videos" if is_video else "photos",
-                ours,
-                baseline,
-                Target(ratio=ratio if count == counts[-1] else None),
-                f"{crops} crops; the baseline cut {expected}",
-            )
+            work, note = f"prepare of {title}, {detector}", f"{crops} crops; the baseline cut {expected}"
+            target = Target(ratio=ratio if is_large and not limit else None)
+            yield Result(work, count, unit, ours, baseline, target, note)
+            if limit:
+                target = Target(ratio=SHARE_OF_LIMIT if is_large else None)
+                yield Result(f"{work}, against decoding", count, unit, ours, limit, target, against="limit")
 
 
 def _filmed(frames: int) -> list[np.ndarray]:
@@ -121,6 +124,26 @@ def _plain(source: Path, is_video: bool) -> tuple[float, int]:
                 cv2.imwrite(str(out / f"{crops}.{suffix}"), crop_face(image, face, settings))
                 crops += 1
     return time.perf_counter() - start, crops
+
+
+def _decoding_alone(source: Path) -> float:
+    """A video on each core, with no conversion, detection or writing."""
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return seconds(lambda: list(pool.map(_decode_kept, source.glob("*/*"))), repeats=1, warmups=0)
+
+
+def _decode_kept(path: Path) -> None:
+    """The kept frames, and the reference frames before them. These clips have one keyframe."""
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        packets = [packet for packet in container.demux(stream) if packet.size]
+        times = sorted(packet.pts or 0 for packet in packets)
+        kept = {times[number] for number in evenly_spaced(len(times), DEFAULT_FRAMES)}
+        last = max(place for place, packet in enumerate(packets) if packet.pts in kept)
+        for packet in packets[: last + 1]:
+            stream.codec_context.skip_frame = "DEFAULT" if packet.pts in kept else "NONREF"
+            stream.decode(packet)
+        stream.decode(None)
 
 
 def _kept_frames(path: Path) -> Iterator[np.ndarray]:

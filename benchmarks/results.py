@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from benchmarks.measure import Measured
 
 GROWTH_ALLOWANCE = 1.25  # ten times the input may take 12.5 times as long
+SHARE_OF_LIMIT = 0.9  # the target for work that is measured against a limit, not an alternative
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Result:
     baseline: Measured | None = None
     target: Target = field(default_factory=Target)
     note: str = ""
+    against: str = "baseline"  # what `baseline` is, if not another way to do the work
+    percentile_95: float | None = None  # of our seconds, where `ours` is the median of many
 
 
 class Untimed(NamedTuple):
@@ -97,7 +100,9 @@ class Report:
             "amount": result.amount,
             "unit": result.unit,
             **self.figures,
+            "percentile_95": result.percentile_95,
             "peak_gib": result.ours.peak_gib,
+            "against": result.against,
             "baseline": baseline and {"seconds": baseline.value, "peak_gib": baseline.peak_gib},
             "growth": self.growth,
             "checks": self.checks,
@@ -107,8 +112,10 @@ class Report:
     def __str__(self) -> str:
         result, figures = self.result, self.figures
         lines = [f"livefair  {self._side(result.ours)}"]
+        if result.percentile_95 is not None:
+            lines.append(f"95%       within {result.percentile_95:.3f} s")
         if result.baseline:
-            lines.append(f"baseline  {self._side(result.baseline)}")
+            lines.append(f"{result.against:<10}{self._side(result.baseline)}")
             lines.append("ratio     {ratio:.2f}x the speed, {memory:.0%} of the memory".format(**figures))
         if growth := self.growth:
             text = "growth    {input:.1f}x the input took {time:.1f}x the time and {memory:.2f}x the memory"
@@ -117,7 +124,7 @@ class Report:
             verdicts = (f"{name}: {'met' if met else 'MISSED'}" for name, met in checks.items())
             lines.append(f"target    {'; '.join(verdicts)}")
         if result.note:
-            lines.append(f"note      {result.note}")
+            lines.append("note      " + result.note.replace("\n", "\n" + 12 * " "))
         return "\n  ".join([f"{result.work} ({result.amount:,} {result.unit})", *lines])
 
     def _side(self, side: Measured) -> str:

@@ -1,14 +1,11 @@
 """Whole commands in a new process: `--help`, and `evaluate` with its reading and intervals."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import isolated, seconds
+from benchmarks.measure import isolated, run_python, seconds
 from benchmarks.results import Result, Target
 
-CLI = Path(__file__).parents[1] / "cli.py"
 SMALL_FILE, LARGE_FILE = 6000, 60_000
 
 
@@ -31,5 +28,4 @@ def results(scratch: Path, tiny: bool) -> Iterator[Result]:
 
 
 def _seconds(repeats: int, *arguments: str) -> float:
-    command = [sys.executable, str(CLI), *arguments]
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), repeats, warmups=0)
+    return seconds(lambda: run_python("cli.py", *arguments), repeats, warmups=0)

@@ -1,4 +1,4 @@
-"""Callbacks that time part of `fit` or `test`, loading included, and then end the command."""
+"""Callbacks that time part of `fit` or `test`, loading included, and carry the reading out."""
 
 import time
 from typing import Any
@@ -33,6 +33,30 @@ class StepClock(Callback):
             self.start = _now(model)
         elif batch_idx == self.warmups + self.steps:
             raise Timed((_now(model) - self.start) / self.steps)
+
+
+class StepsTotal(Callback):
+    """Adds up the time in training steps, from the forward pass to the optimiser. It ends nothing."""
+
+    seconds, images = 0.0, 0  # on the class, since the command builds the instance
+
+    def on_train_start(self, trainer: Trainer, model: Any) -> None:
+        step = model.training_step
+
+        # Not `on_train_batch_start`, which would count the checkpoints that later callbacks write there.
+        def started(*arguments: Any) -> Any:
+            self.start = time.perf_counter()
+            return step(*arguments)
+
+        model.training_step = started
+
+    def on_train_batch_end(
+        self, trainer: Trainer, model: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        # Waiting for the GPU after every step would slow the run.
+        end = _now(model) if trainer.is_last_batch else time.perf_counter()
+        StepsTotal.seconds += end - self.start
+        StepsTotal.images += len(batch.images)
 
 
 class EmbeddingClock(Callback):

@@ -1,8 +1,8 @@
 """Every speed target, each timed beside its baseline on a small and a large input.
 
-The data is generated, and nothing has to be downloaded except YuNet's weights; without them its rows are
-skipped. Memory is the GPU's where one is used, and otherwise that of the largest process. The exit status is
-1 if a row fails to run, and with STRICT=1 in the environment also if a target is missed.
+The data is generated. Only YuNet's and timm's pretrained weights are downloaded; without YuNet's, its rows
+are skipped. Memory is the GPU's where one is used, and otherwise that of the largest process. The exit status
+is 1 if a row fails to run, and with STRICT=1 in the environment also if a target is missed.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Iterator
 from importlib import import_module
@@ -22,6 +23,9 @@ from benchmarks.results import Report, Result, Untimed
 ROWS = {
     "train_liveness": ("training", "liveness"),
     "train_recognition": ("training", "recognition"),
+    "train_bare": ("bare_loop",),
+    "fit_liveness": ("whole_fit", "liveness"),
+    "fit_recognition": ("whole_fit", "recognition"),
     "prepare_mjpeg": ("preparation", "mjpeg"),
     "prepare_h264": ("preparation", "h264"),
     "prepare_photos": ("preparation", "photos"),
@@ -29,9 +33,20 @@ ROWS = {
     "load_recognition": ("loaders", "recognition"),
     "test_metrics": ("verification_metrics",),
     "test_embedding": ("embedding",),
-    "predict": ("predict_rows",),
+    "runtimes_liveness": ("runtimes", "ldcformer"),
+    "runtimes_recognition": ("runtimes", "pct"),
+    "predict": ("predict", "ldcformer"),
+    "predict_realtime": ("predict", "realtime"),
+    "latency_predict": ("latency", "predict"),
+    "latency_verify": ("latency", "verify"),
+    "fas_own": ("own_captures",),
     "start_up": ("start_up",),
+    "recognition_data": ("recognition_data",),
+    "steps_liveness": ("steps", "liveness"),
+    "steps_recognition": ("steps", "recognition"),
 }
+# The first writes 11 GB, and the others are meant for a GPU.
+ON_REQUEST = ("recognition_data", "steps_liveness", "steps_recognition")
 
 
 def run_row(row: str, tiny: bool) -> Iterator[Result | Untimed]:
@@ -46,7 +61,8 @@ def run_row(row: str, tiny: bool) -> Iterator[Result | Untimed]:
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", metavar="ROW", nargs="*", help=f"{', '.join(ROWS)} (default: all)")
+    choices = f"{', '.join(ROWS)} (default: all but {', '.join(ON_REQUEST)})"
+    parser.add_argument("rows", metavar="ROW", nargs="*", help=choices)
     parser.add_argument("--json", action="store_true", help="print JSON; the text goes to standard error")
     parser.add_argument("--tiny", action="store_true", help="only check that rows run; figures mean nothing")
     options = parser.parse_args(argv)
@@ -57,7 +73,8 @@ def main(argv: list[str] | None = None) -> int:
 
     reports: list[Report] = []
     untimed: list[Untimed] = []
-    for row in options.rows or ROWS:
+    for row in options.rows or [row for row in ROWS if row not in ON_REQUEST]:
+        start = time.perf_counter()
         for found in run_row(row, options.tiny):
             if isinstance(found, Untimed):
                 untimed.append(found)
@@ -65,6 +82,7 @@ def main(argv: list[str] | None = None) -> int:
             else:
                 reports.append(Report.after(reports, found))
                 print(reports[-1], file=text, flush=True)
+        print(f"{row} took {time.perf_counter() - start:.0f} s\n", file=text, flush=True)
 
     checks = [met for report in reports for met in report.checks.values()]
     failed = sum(entry.failed for entry in untimed)

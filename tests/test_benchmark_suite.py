@@ -3,11 +3,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 from benchmarks import start_up, suite
 from benchmarks.measure import Measured
 from benchmarks.results import Report, Result, Target
+from benchmarks.step_candidates import attend_flex
+from benchmarks.steps import unequal_parts
+from modules.networks.cross_transformer_attention import Scores
 
 
 def result(amount=10, taken=1.0, work="work", **target):
@@ -55,5 +60,28 @@ def test_every_row_runs_at_a_tiny_size(monkeypatch, row):
     finished = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     results = json.loads(finished.stdout)["results"]
+    if row == "predict_realtime" and not results:
+        pytest.skip("needs YuNet's weights")
     assert results
     assert all(entry["seconds"] > 0 and entry["peak_gib"] > 0 for entry in results)
+
+
+def test_a_candidate_is_equal_within_the_defaults_rounding_but_not_with_one_wrong_gradient():
+    rng = np.random.default_rng(0)
+    exact = {str(part): size * rng.normal(size=100) for part, size in enumerate([100, 1, 1, 1, 0.1])}
+    usual, found = ({name: x * rng.normal(1, 0.01, 100) for name, x in exact.items()} for _ in range(2))
+    assert unequal_parts(found, usual, exact) == []
+    assert unequal_parts(found | {"1": np.nan * found["1"], "4": 1.2 * found["4"]}, usual, exact) == [
+        "1",
+        "4",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:flex_attention called without torch.compile")
+def test_flex_attention_computes_the_scores_as_written_out():
+    torch.manual_seed(0)
+    query, key, value, rows, columns = (torch.randn(2, 2, 3 * 5, width) for width in (16, 16, 16, 3, 5))
+    scores = Scores(query, key, rows, columns)
+    torch.testing.assert_close(
+        attend_flex(scores, value), scores.weights(slice(None)) @ value, atol=1e-4, rtol=0
+    )

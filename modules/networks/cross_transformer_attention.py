@@ -46,7 +46,9 @@ def attend(scores: Scores, value: Tensor) -> Tensor:
     """softmax(scores) value, (B, heads, n, d'), by the form that suits the device."""
     if torch.compiler.is_exporting() or torch.onnx.is_in_onnx_export():
         return attend_unrolled(scores, value)
-    return attend_tiled(scores, value) if value.device.type == "cpu" else attend_fused(scores, value)
+    if value.device.type == "cpu" and not torch.compiler.is_compiling():  # the tiles cannot be traced
+        return attend_tiled(scores, value)
+    return attend_fused(scores, value)
 
 
 def attend_tiled(scores: Scores, value: Tensor) -> Tensor:

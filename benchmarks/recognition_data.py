@@ -1,13 +1,11 @@
 """The recognition DataModule at BUPT-Balancedface's size, on generated JPEG records.
 
-Reports the time to list a RecordIO file and to open the data, and each loader worker's own memory over one
-epoch. The default size writes about 5.5 GB to --scratch, and needs twice that while the store is written.
+The large input writes about 5.5 GB to the temporary folder, and twice that while its store is written.
 """
 
-import argparse
 import struct
-import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -15,15 +13,27 @@ import numpy as np
 import psutil
 
 from benchmarks.loaders import training_loader
-from benchmarks.measure import hardware, isolated
+from benchmarks.measure import isolated
+from benchmarks.results import Result, Target
 from benchmarks.stores import write_aligned
 from datamodules.recognition.datamodule import RecognitionDataModule
 from datamodules.sources import bupt_balancedface
 from datamodules.sources.recordio import HEADER, MAGIC, PART
 
 DATASET = "bupt_balancedface"
-MEMORY_SAMPLES = 10
+SIZES = ((130_000, 2800), (1_300_000, 28_000))  # records, identities
+WORKERS, MEMORY_SAMPLES = 2, 10
 MB = 1e6
+
+
+def results(scratch: Path, tiny: bool) -> Iterator[Result]:
+    for records, identities in ((400, 20),) if tiny else SIZES:
+        (root := scratch / str(records)).mkdir()
+        write_download(root, records, identities)
+        yield Result("listing a RecordIO file", records, "records", isolated(list_and_store, root))
+        opening, memory = isolated(open_and_run_epoch, root).split()
+        note = f"a loader worker's own MB through an epoch: {[round(mb) for mb in memory]}"
+        yield Result("opening the DataModule", records, "records", opening, None, Target(seconds=5), note)
 
 
 def write_download(folder: Path, records: int, identities: int) -> None:
@@ -49,7 +59,7 @@ def list_and_store(folder: Path) -> float:
     return elapsed
 
 
-def open_and_run_epoch(root: Path, workers: int) -> tuple[float, list[float]]:
+def open_and_run_epoch(root: Path) -> tuple[float, list[float]]:
     """Seconds to open, and the largest worker's own memory in MB at even steps through an epoch."""
     cv2.setNumThreads(0)
     start = time.perf_counter()
@@ -57,7 +67,7 @@ def open_and_run_epoch(root: Path, workers: int) -> tuple[float, list[float]]:
     _ = data.model_arguments(), data.training_subjects(), data.training_set, data.dev_set
     _ = data.fingerprints(), data.training_content()
     elapsed = time.perf_counter() - start
-    batches, memory = training_loader(data, workers), []
+    batches, memory = training_loader(data, WORKERS), []
     for step, _ in enumerate(batches, 1):
         if step % max(1, len(batches) // MEMORY_SAMPLES) == 0:
             memory.append(max(map(own_memory, psutil.Process().children())))
@@ -67,27 +77,3 @@ def open_and_run_epoch(root: Path, workers: int) -> tuple[float, list[float]]:
 def own_memory(worker: psutil.Process) -> float:
     """Pages that only this process has written. The mapped crops are the system's cache, not its own."""
     return sum(region.private_dirty for region in worker.memory_maps() if ".arrow" not in region.path) / MB
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, default=1_300_000)
-    parser.add_argument("--identities", type=int, default=28_000)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument(
-        "--scratch", type=Path, help="where the data is generated (default: a temporary folder)"
-    )
-    options = parser.parse_args()
-    print(f"{options.records:,} generated records of {options.identities:,} identities; {hardware()}")
-    with tempfile.TemporaryDirectory(dir=options.scratch) as name:
-        root = Path(name)
-        write_download(root, options.records, options.identities)
-        listing = isolated(list_and_store, root)
-        print(f"list the RecordIO form: {listing.value:.1f} s")
-        opening, memory = isolated(open_and_run_epoch, root, options.workers).value
-        print(f"open the DataModule: {opening:.1f} s (target: under 5)")
-        print(f"a worker's own MB over an epoch: {[round(mb) for mb in memory]} (target: under 100, flat)")
-
-
-if __name__ == "__main__":
-    main()
