@@ -1,7 +1,7 @@
 """Does `calibrate --equalise` even out women's and men's false matches on LFW, for people it has not seen?
 
 LFW's people are halved three times. One half calibrates the model for FMR 0.1%; the other is scored on every
-pair within a gender. The method was chosen on six other halvings of the same people.
+pair within a gender. The method was chosen on 16 other halvings of the same people.
 """
 
 import argparse

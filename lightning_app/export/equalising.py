@@ -16,9 +16,10 @@ from modules.metrics.thresholds import highest_rejected
 PEOPLE_PER_CENTRE = 5  # so that no stored vector is one person's
 FEWEST_PEOPLE = 50  # in each group
 MOST_CENTRES = 500
-MOST_FACES = 2000  # of each group, for choosing the strength
+MOST_FACES = 3000  # of each group, for choosing the strength
 STRENGTHS = np.arange(31) / 10
 FNMR_ALLOWANCE = 1.1
+LOOSER = 3  # groups are compared at this multiple of the target, whose own false matches are of few people
 
 
 class _Pairs(NamedTuple):
@@ -96,9 +97,10 @@ def _strength(genuine: Sequence[_Pairs], impostors: Sequence[_Pairs], fmr: float
     """The one that brings the groups' own thresholds closest, of those that cost few genuine pairs."""
     spreads, rejected = [], []
     for strength in STRENGTHS.tolist():
-        thresholds = [highest_rejected(pairs.scores(strength), fmr) for pairs in impostors]
-        spreads.append(np.std(thresholds))
-        rejected.append(sum((pairs.scores(strength) <= np.mean(thresholds)).sum() for pairs in genuine))
+        scores = [pairs.scores(strength) for pairs in impostors]
+        spreads.append(np.std([highest_rejected(own, LOOSER * fmr) for own in scores]))
+        threshold = np.mean([highest_rejected(own, fmr) for own in scores])
+        rejected.append(sum((pairs.scores(strength) <= threshold).sum() for pairs in genuine))
     # A count of few errors varies by about its root, which is no cost of the cohort's.
     allowed = max(FNMR_ALLOWANCE * rejected[0], rejected[0] + np.sqrt(rejected[0]) + 1)
     return float(STRENGTHS[np.where(np.array(rejected) <= allowed, spreads, np.inf).argmin()])

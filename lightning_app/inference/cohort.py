@@ -6,7 +6,7 @@ from typing import Self, TypedDict
 
 import numpy as np
 
-NEAREST_SHARE = 0.1
+NEAREST_SHARE = 0.05
 
 
 class StoredCohort(TypedDict):

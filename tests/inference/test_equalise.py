@@ -102,7 +102,7 @@ def test_the_cohort_is_balanced_and_holds_no_person_or_group(calibrate, folder, 
 
 def test_offsets_equal_a_plain_loop():
     rng = np.random.default_rng(0)
-    centres, vectors, own = unit(rng.normal(size=(30, 8))), unit(rng.normal(size=(9, 8))), np.arange(9) - 1
+    centres, vectors, own = unit(rng.normal(size=(60, 8))), unit(rng.normal(size=(9, 8))), np.arange(9) - 1
     for vector, skipped, offset in zip(
         vectors, own, Cohort(centres, 2, 0.1).offsets(vectors, own), strict=True
     ):
