@@ -9,6 +9,7 @@ from datamodules.errors import DataError
 from datamodules.evaluation_sets import EvaluationSet
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.frames import evenly_spaced
+from datamodules.groupings import groupings
 from datamodules.liveness.scored_set import LivenessSet
 from datamodules.protocols.protocol import require_classes
 from datamodules.protocols.selection import Pool
@@ -39,22 +40,18 @@ def some_faces(stores: Sequence[Store], count: int, size: int) -> np.ndarray:
     return np.stack([store.image(crop, size) for store, crop in picks])
 
 
-def whole_set(store: Store, image_size: int, official_pairs: bool = True) -> EvaluationSet:
-    """Identities are paired as the dev set's are, unless the dataset's `official_pairs` serve."""
+def whole_set(store: Store, image_size: int, by: Sequence[str] = (), official: bool = True) -> EvaluationSet:
+    """`by` names the columns whose crossing gives the groups, in place of the dataset's own.
+
+    Identities are paired as the dev set's are, unless the dataset's `official` pairs serve.
+    """
+    groups = {"group": groupings(store, by)[-1].shown} if by else {}
     if store.task == "liveness":
-        return _samples(store, image_size)
-    if official_pairs and store.pairs() is not None:
+        pools = [Pool(store, store.manifest().assign(**groups))]
+        require_classes(pools, "calibration", "Prepare live and attack samples together, as one dataset.")
+        return LivenessSet(store.name, pools, image_size, by_frame=False)
+    if official and not by and store.pairs() is not None:
         return verification_set(store, image_size, Pairing())
-    return _pairs(store, image_size)
-
-
-def _samples(store: Store, image_size: int) -> EvaluationSet:
-    pools = [Pool(store, store.manifest())]
-    require_classes(pools, "calibration", "Prepare live and attack samples together, as one dataset.")
-    return LivenessSet(store.name, pools, image_size, by_frame=False)
-
-
-def _pairs(store: Store, image_size: int) -> EvaluationSet:
-    faces = read_faces([store])
+    faces = read_faces([store]).assign(**groups)
     chosen = with_face(faces).sample(frac=1, random_state=0).groupby("identity").head(IMAGES_PER_IDENTITY)
     return VerificationSet(store.name, [store], faces, dev_pairs(chosen.sort_index(), 0), image_size)

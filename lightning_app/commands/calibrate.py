@@ -31,6 +31,7 @@ def main(argv: list[str]) -> None:
         getattr(options, rate),
         worst_group=options.worst_group,
         equalise=options.equalise,
+        by=options.by,
         runtime=options.runtime,
         precision=options.precision,
     )
@@ -55,5 +56,12 @@ def _parser() -> argparse.ArgumentParser:
         target.add_argument(f"--{rate}", type=float, metavar="PERCENT", help=meaning)
     add("--worst_group", action="store_true", help="meet the target in every group")
     add("--equalise", action="store_true", help="even out the groups' false match rates; with --fmr")
+    add(
+        "--by",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="the columns that give the groups (default: group)",
+    )
     add_runtime_options(parser)
     return parser

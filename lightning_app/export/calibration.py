@@ -1,5 +1,6 @@
 """Setting an exported model's threshold on the user's data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,6 +47,7 @@ def calibrate(
     *,
     worst_group: bool = False,
     equalise: bool = False,
+    by: Sequence[str] = (),
     runtime: RuntimeName | None = None,
     precision: Precision | None = None,
 ) -> list[Measurement]:
@@ -60,7 +62,7 @@ def calibrate(
     trained_on = of_role(seen_by(model), "training")
     for note in require_unseen(trained_on, Pool(store, store.manifest()), "calibration"):
         say(f"warning: {note}")
-    scored = whole_set(store, about.image_size, official_pairs=not equalise)
+    scored = whole_set(store, about.image_size, by, official=not equalise)
     if equalise:
         known_groups(_faces(scored))
     # Whether the sample supports the target follows from its counts, so it is refused before any scoring.

@@ -109,8 +109,8 @@ def _description(
             "step": checkpoint.step,
             "synthetic": about.synthetic,
             "datasets": {
-                name: {**dataset, "subjects": len(set(subjects[name]) - {""})}
-                for name, dataset in about.datasets.items()
+                name: {**dataset, "subjects": len(set(subjects.get(name, ())) - {""})}
+                for name, dataset in about.all_datasets.items()
             },
         },
         threshold_source=NO_THRESHOLD,

@@ -183,4 +183,5 @@ def _words(layer: Layer) -> list[str]:
         return [layer]
     dotted = {name: value for name, value in layer.items() if "." in str(name)}
     nested = {name: value for name, value in layer.items() if name not in dotted}
-    return ["--config", json.dumps(nested, default=str), *as_options(dotted)]
+    config = ["--config", json.dumps(nested, default=str)] if nested else []
+    return config + as_options(dotted)

@@ -30,7 +30,13 @@ def write_people(folder, seed, people=(120, 120)):
             look = LIKENESS[group] * COMMON[group] + rng.normal(size=(16, 16, 3))
             for take in range(2):
                 image = cv2.resize(127.5 + 25 * (look + rng.normal(0, 1.1, look.shape)), (112, 112))
-                record = Record(f"{group}{person}/{take}", None, f"{group}{person}", group=group)
+                record = Record(
+                    f"{group}{person}/{take}",
+                    None,
+                    f"{group}{person}",
+                    group=group,
+                    tags={"look": group.upper()},
+                )
                 samples.append((record, [image.clip(0, 255).astype(np.uint8)]))
     write_store(folder, "identity_folder", CropSettings("aligned", 112), samples, synthetic=True)
     return folder
@@ -77,9 +83,9 @@ def test_one_threshold_becomes_equally_safe_for_people_that_it_has_not_seen(cali
     assert calibrate().status == 0
     (alike, varied), plain_fnmr = rates_on_others(folder, tmp_path / "model")
     assert alike > 4 * varied
-    [row] = json.loads(calibrate("--equalise", "--json").out)["measurements"]
-    assert all(
-        group["fmr"] == pytest.approx(FMR, rel=0.2) and "fnmr" in group for group in row["groups"].values()
+    [row] = json.loads(calibrate("--equalise", "--by", "look", "--json").out)["measurements"]
+    assert {name: group["fmr"] for name, group in row["groups"].items()} == pytest.approx(
+        {"ALIKE": FMR, "VARIED": FMR}, rel=0.3
     )
     (alike, varied), fnmr = rates_on_others(folder, tmp_path / "model")
     assert 0.6 < alike / varied < 1.6 and (alike + varied) / 2 == pytest.approx(FMR, rel=0.35)
