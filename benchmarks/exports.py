@@ -21,6 +21,10 @@ VITS = {
     "ldcformer": "vit_base_patch16_224.augreg_in21k_ft_in1k",
     "realtime": "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
 }
+RECOGNISERS: dict[str, dict[str, Any]] = {
+    "pct": {},
+    "iresnet18": {"method": "baseline", "backbone": "iresnet18"},
+}
 TINY_VIT: dict[str, Any] = {"depth": 2, "embed_dim": 48, "num_heads": 2}
 # Under 16 channels, PyTorch's strided 1x1 convolution can corrupt memory in its backward pass on a CPU.
 TINY_PCT: dict[str, Any] = {"depths": [1] * 4, "race_depths": [1] * 4, "widths": [16] * 4, "ct_stages": [4]}
@@ -46,14 +50,14 @@ def camera_frame(person: int, height: int, shift: int = 0) -> np.ndarray:
 
 
 def export_model(name: str, folder: Path, tiny: bool, int8: bool = False) -> Path:
-    """Export "ldcformer", "realtime" or "pct". For int8 the ViTs are pretrained, since its error shows."""
+    """Export one of VITS or RECOGNISERS. For int8 the ViTs are pretrained, since its error shows."""
     import torch
 
     torch.manual_seed(0)
-    module = _pct(tiny) if name == "pct" else _ldcformer(VITS[name], int8 and not tiny, tiny)
+    module = _pct(name, tiny) if name in RECOGNISERS else _ldcformer(VITS[name], int8 and not tiny, tiny)
     size = module.hparams["image_size"]
     detector: DetectorName = "yunet" if name == "realtime" else "mtcnn"
-    crop = CropSettings("aligned", size) if name == "pct" else CropSettings("box", size, 0.2, detector)
+    crop = CropSettings("aligned", size) if name in RECOGNISERS else CropSettings("box", size, 0.2, detector)
     about = description(module.task, crop, module.architecture(module.hparams))
     return write_folder(ModelFolder(folder, about), module.inference_network(), module.network, int8)
 
@@ -103,13 +107,13 @@ def _ldcformer(backbone: str, pretrained: bool, tiny: bool) -> Any:
     return module
 
 
-def _pct(tiny: bool) -> Any:
+def _pct(name: str, tiny: bool) -> Any:
     """The cross transformers start at zero, where their rounding would not show."""
     from modules.pct_fair_fr import PCTFairFR
 
-    module = PCTFairFR(identities=2, groups=2, image_size=ALIGNED_SIZE, **(TINY_PCT if tiny else {}))
+    settings = RECOGNISERS[name] | (TINY_PCT if tiny else {})
+    module = PCTFairFR(identities=2, groups=2, image_size=ALIGNED_SIZE, **settings)
     module.eval().requires_grad_(False)
-    for name, parameter in module.named_parameters():
-        if name.endswith("output.weight"):
-            parameter.normal_(std=0.02)
+    for attention in module.network.attentions():
+        attention.output.weight.normal_(std=0.02)
     return module

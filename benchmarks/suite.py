@@ -39,6 +39,7 @@ ROWS = {
     "predict_realtime": ("predict", "realtime"),
     "latency_predict": ("latency", "predict"),
     "latency_verify": ("latency", "verify"),
+    "audit": ("auditing",),
     "fas_own": ("own_captures",),
     "start_up": ("start_up",),
     "recognition_data": ("recognition_data",),
