@@ -31,7 +31,7 @@ from types import SimpleNamespace
 import numpy as np
 module, *paths = sys.argv[1:]
 for path in paths:
-    model = SimpleNamespace(file=lambda _: path, about=SimpleNamespace(image_size=4))
+    model = SimpleNamespace(file=lambda _: path, about=SimpleNamespace(image_size=4, batch=None))
     network = import_module(f"lightning_app.inference.{module}").load(model, None, "int8")
     print(network(np.ones((1, 4, 4, 3), np.float32)).min())
 """
