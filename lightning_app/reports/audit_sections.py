@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from datamodules.errors import DataError
 from lightning_app.reports import plots
 from lightning_app.reports.drawing import COLOURS, Picture
 from lightning_app.reports.entries import caveat_labels, caveats, signed, titled
 from lightning_app.reports.findings import findings, grouping_name
-from lightning_app.reports.group_figures import group_curves, with_gaps
+from lightning_app.reports.group_figures import group_curves, refused_rows, with_gaps, with_refusals
 from lightning_app.reports.results import by_task, results_tables
 from lightning_app.reports.score_files import ScoreOptions, read_all_columns, read_scores, task_of
 from lightning_app.reports.sections import Section
@@ -18,7 +21,7 @@ from lightning_app.runs.folder import Run
 from lightning_app.runs.records import Results
 from lightning_app.tasks import TASKS, Figures, Task
 from modules.errors import ScoreError
-from modules.metrics.curve import Curve
+from modules.metrics.pad import score_sign
 from modules.metrics.score_table import checked
 from modules.metrics.thresholds import Threshold
 
@@ -46,19 +49,26 @@ def notices(results: Results) -> list[str]:
     """What qualifies every finding."""
     figures = next(iter(results.test_sets.values()))
     source = [f"Threshold: {figures['threshold_source']}"] if "threshold" in figures else []
-    warnings = [text for own in results.test_sets.values() for text in own["warnings"] if "wrong way" in text]
-    return [*(caveat.note for caveat in caveats(results)), *warnings[:1], *source, *results.notes]
+    wrong_way = figures["warnings"][:1] if figures["auc"] < 50 else []
+    return [*(caveat.note for caveat in caveats(results)), *wrong_way, *source, *results.notes]
 
 
-def set_pictures(task: Task, curves: Mapping[str, Curve], figures: Figures) -> list[Picture]:
+def set_pictures(task: Task, table: pd.DataFrame, refused: np.ndarray, figures: Figures) -> list[Picture]:
     """With more groups than colours, the curves are those of the gaps' groups and then of the largest."""
+    sign = score_sign(figures.get("higher_is", "live"))
+    curves, pictures = group_curves(table, refused, sign), []
     in_gaps = {gap[side] for gap in figures.get("gaps", {}).values() if gap for side in ("higher", "lower")}
     ranked = sorted(curves, key=lambda name: (name not in in_gaps, -curves[name].positives))
-    shown = {name: curves[name] for name in sorted(ranked[: len(COLOURS)])}
-    groups = figures.get("groups", {})
-    points = {name: [groups.get(name, figures).get(rate) for rate in task.errors] for name in shown}
-    pictures = [plots.det(shown, task, points, len(curves) - len(shown))] if shown else []
-    if len(groups) > 1 and "threshold" in figures:
+    if shown := {name: curves[name] for name in sorted(ranked[: len(COLOURS)])}:
+        caption, source = plots.det(
+            shown, task, sign * figures["threshold"] if "threshold" in figures else None
+        )
+        if refused.any():
+            caption += " What was refused is left out."
+        if len(shown) < len(curves):
+            caption += f" It shows {len(shown)} of {len(curves)} groups."
+        pictures.append(Picture(caption, source))
+    if len(figures.get("groups", {})) > 1 and "threshold" in figures:
         pictures.append(plots.group_errors(figures, task))
     return pictures
 
@@ -69,11 +79,12 @@ def folder_sections(folder: Path) -> list[Section]:
     task, pictures, notes = TASKS[results.task], {}, []
     for name, figures in results.test_sets.items():
         try:
-            table = read_scores(Run(folder).test_scores(name), task.layout)
+            scores = read_all_columns(path := Run(folder).test_scores(name))
+            table = checked(scores, task.layout, str(path))
         except (DataError, ScoreError) as error:
             notes.append(f"{name} has no plots. {error}")
         else:
-            pictures[name] = set_pictures(task, group_curves(table, figures), figures)
+            pictures[name] = set_pictures(task, table, refused_rows(scores), figures)
     return audit_sections(replace(results, notes=[*results.notes, *notes]), pictures)
 
 
@@ -85,8 +96,9 @@ def file_sections(path: Path, options: ScoreOptions) -> list[Section]:
     threshold = None if options.threshold is None else Threshold(options.threshold, "Given with --threshold.")
     direction = {"higher_is": options.higher_is} if options.higher_is else {}
     figures = with_gaps(task, table, task.measure(table, dev, threshold=threshold, **direction))
+    figures = with_refusals(task, table, refused := refused_rows(unchecked), figures)
     figures["grouped_by"] = ["group"] if "group" in table else []
-    pictures = {path.name: set_pictures(task, group_curves(table, figures), figures)}
+    pictures = {path.name: set_pictures(task, table, refused, figures)}
     return audit_sections(Results(task.name, {path.name: figures}, run=path.name), pictures)
 
 
@@ -114,5 +126,5 @@ def _tables(results: Results, name: str) -> list[Table]:
     overview, *details = results_tables([lone])
     columns = ["Rate", "Higher", "Lower", "Gap", "Verdict"]
     gaps = [Table(titled("Gaps (percentage points)", entries), columns, rows, [GAP_METHOD])] if rows else []
-    details.sort(key=lambda table: "People" not in table.columns and "No face" not in table.columns)
+    details.sort(key=lambda table: table.columns[0] != "Group")
     return [*gaps, *details, overview]

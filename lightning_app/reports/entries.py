@@ -123,6 +123,8 @@ def detection_columns(entry: Entry) -> dict[str, list[TableValue]]:
     columns: dict[str, list[TableValue]] = {}
     if any(subjects := [group.get("subjects") for group in groups]):
         columns["People"] = [f"{count:,}" if count else None for count in subjects]
+    if entry.figures.get("refused"):
+        columns["Refused"] = [f"{group.get('refused', 0):,}" for group in groups]
     if "undetected" not in entry.figures:
         return columns
     columns["No face"] = [out_of(group["undetected"], group["samples"]) for group in groups]

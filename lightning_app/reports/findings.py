@@ -81,7 +81,7 @@ def _verdict(task: Task, grouped: Sequence[Figures]) -> Iterator[str]:
             worst.setdefault(group, []).append(WORDS[rate].error)
     if worst:
         named = ", and ".join(f"{group} for {' and '.join(errors)}" for group, errors in worst.items())
-        yield f"The model's errors differ between groups. The worst group is {named}."
+        yield f"The model's errors differ between groups. The worst group that the data can show is {named}."
     elif gaps:
         yield "No group is shown to fare worse than another: every gap below could be chance."
     elif grouped:
@@ -90,11 +90,33 @@ def _verdict(task: Task, grouped: Sequence[Figures]) -> Iterator[str]:
 
 def _overall(task: Task, figures: Figures) -> Iterator[str]:
     if "threshold" not in figures:
-        yield "There is no threshold, so groups are judged where both errors are equal (target-tuned)."
+        yield (
+            f"At the point where both errors are equal, each is {rounded(figures['eer'])}% (target-tuned). "
+            "For errors at a threshold, pass --dev or --threshold."
+        )
         return
-    rates = [f"{WORDS[key].verb} {rounded(figures[key])}% of {WORDS[key].trials}" for key in task.errors]
     threshold = threshold_text(figures["threshold"])
-    yield f"Overall, at a threshold of {threshold}, the model {' and '.join(rates)}."
+    text = f"Overall, at a threshold of {threshold}, the model {_errors(task, figures)}."
+    if "genuine" in figures and figures["grouped_by"] and "scores" in figures:
+        text += f" Pairs are formed within the groups by {grouping_name(figures)}."
+    if len(by_attack := figures.get("apcer_by_attack", {})) > 1:
+        worst = max(by_attack, key=by_attack.__getitem__)
+        text += f" Of the most successful attack, {_quoted(worst)}, it accepts {rounded(by_attack[worst])}%."
+    yield text
+    if refused := figures["refused"]:
+        rows = (
+            f"{sum(figures[key] for key in task.counts):,} {'pairs' if 'genuine' in figures else 'samples'}"
+        )
+        text = f"{refused:,} of {rows} were refused, as for a poor capture, and count as rejected."
+        if rest := figures.get("without_refused"):
+            text += f" Without them, it {_errors(task, rest)}."
+        yield text
+
+
+def _errors(task: Task, rates: Figures) -> str:
+    return " and ".join(
+        f"{WORDS[key].verb} {rounded(rates[key])}% of {WORDS[key].trials}" for key in task.errors
+    )
 
 
 def _gaps(task: Task, figures: Figures) -> Iterator[str]:
@@ -146,9 +168,6 @@ def _detection(task: Task, main: Figures, grouped: Sequence[Figures]) -> Iterato
         )
     else:
         yield f"There were no failures to detect: each of the {main['samples']:,} samples has a face."
-    if refused := main["refused"]:
-        rows = f"{sum(main[key] for key in task.counts):,} {'pairs' if 'genuine' in main else 'samples'}"
-        yield f"{refused:,} of {rows} were refused, as for a poor capture, and count as rejected."
 
 
 def _too_small(task: Task, grouped: Sequence[Figures]) -> Iterator[str]:
@@ -159,8 +178,9 @@ def _too_small(task: Task, grouped: Sequence[Figures]) -> Iterator[str]:
             if lacking := [WORDS[rate].error for rate in task.errors if name not in judged[rate]]:
                 small.setdefault(" or ".join(lacking), []).append(name)
     for errors, names in small.items():
-        more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-        listed = ", ".join(map(_quoted, names[:NAMES_SHOWN])) + more
+        shown = list(map(_quoted, names[:NAMES_SHOWN]))
+        *first, last = shown + ([f"{len(names) - len(shown):,} more"] if len(names) > len(shown) else [])
+        listed = f"{', '.join(first)} and {last}" if first else last
         yield f"The data is too small to judge {errors} for {listed}."
     gaps = [gap for figures in grouped for gap in figures["gaps"].values() if gap]
     if not all(gap["clear"] for gap in gaps):

@@ -8,13 +8,14 @@ import pandas as pd
 
 from datamodules.groupings import SMALLER_GROUPS
 from datamodules.recognition.splits import UNKNOWN_GROUP
+from lightning_app.inference.results import Outcome
 from lightning_app.tasks import Figures, Task
 from modules.metrics.bootstrap import Bootstrap
 from modules.metrics.curve import Curve
 from modules.metrics.gaps import Gap, widest_gap
 from modules.metrics.intervals import interval_figures
-from modules.metrics.pad import score_sign
 from modules.metrics.score_table import UNNAMED, pairs_by_group, shared_codes
+from modules.metrics.thresholds import Threshold
 
 
 def with_gaps(task: Task, table: pd.DataFrame, figures: Figures) -> dict[str, Any]:
@@ -30,10 +31,33 @@ def with_gaps(task: Task, table: pd.DataFrame, figures: Figures) -> dict[str, An
     return extended | {"groups": groups, "gaps": gaps}
 
 
-def group_curves(table: pd.DataFrame, figures: Figures) -> dict[str, Curve]:
-    """Those of a checked table's groups that have both classes."""
-    scores = table[["label"]].assign(score=score_sign(figures.get("higher_is", "live")) * table["score"])
-    parts = ((name, scores.iloc[rows]) for name, rows in pairs_by_group(table))
+def refused_rows(scores: pd.DataFrame) -> np.ndarray:
+    """Flags the rows of an unchecked table that no threshold accepts, such as poor captures."""
+    if "refused" not in scores:
+        return np.zeros(len(scores), bool)
+    return scores["refused"].isin([outcome.value for outcome in Outcome]).to_numpy()
+
+
+def with_refusals(task: Task, table: pd.DataFrame, refused: np.ndarray, figures: Figures) -> dict[str, Any]:
+    """`figures` with the number of `refused` rows, each group's too, and the errors `without_refused`."""
+    extended = {**figures, "refused": int(refused.sum())}
+    if not refused.any():
+        return extended
+    counts = {name: int(refused[rows].sum()) for name, rows in pairs_by_group(table)}
+    if "group" in table:
+        groups = figures["groups"].items()
+        extended["groups"] = {name: group | {"refused": counts.get(name, 0)} for name, group in groups}
+    rest = table.loc[~refused, ["label", "score"]]
+    if "threshold" in figures and rest["label"].nunique() == 2:
+        judged = task.measure(rest, threshold=Threshold(figures["threshold"], ""))
+        extended["without_refused"] = {rate: judged[rate] for rate in task.errors}
+    return extended
+
+
+def group_curves(table: pd.DataFrame, refused: np.ndarray, sign: int) -> dict[str, Curve]:
+    """Those of a checked table's groups that have both classes, from the rows that a threshold decides."""
+    scores = table[["label"]].assign(score=sign * table["score"])
+    parts = ((name, scores.iloc[rows[~refused[rows]]]) for name, rows in pairs_by_group(table))
     return {name: Curve.of(rows) for name, rows in parts if rows["label"].nunique() == 2}
 
 

@@ -1,6 +1,6 @@
 """Plots of scores, group errors and training logs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from statistics import NormalDist
 
 import numpy as np
@@ -15,6 +15,7 @@ from modules.metrics.curve import Curve
 from modules.metrics.pad import SATURATION
 
 POINTS = 150
+LEGEND_INSIDE = 2  # more names would cover the curves
 DET_TICKS = (0.001, 0.01, 0.1, 1, 5, 20, 50, 80)
 deviate = np.vectorize(lambda rate: NormalDist().inv_cdf(rate / 100))
 
@@ -32,13 +33,7 @@ def roc(curves: Mapping[str, Curve], task: Task) -> tuple[Figure, str]:
 
 
 @picture
-def det(
-    curves: Mapping[str, Curve],
-    task: Task,
-    points: Mapping[str, Sequence[float | None]] | None = None,
-    left_out: int = 0,
-) -> tuple[Figure, str]:
-    """`points` holds each curve's two rates at the threshold."""
+def det(curves: Mapping[str, Curve], task: Task, threshold: float | None = None) -> tuple[Figure, str]:
     figure, axes = new_axes(*(f"{task.metric(key).heading} (%)" for key in task.errors))
     x_ticks = _det_ticks(max(curve.negatives for curve in curves.values()))
     y_ticks = _det_ticks(max(curve.positives for curve in curves.values()))
@@ -46,25 +41,24 @@ def det(
     def placed(accepts: ArrayLike, rejects: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         return deviate(np.clip(accepts, x_ticks[0], 99.9)), deviate(np.clip(rejects, y_ticks[0], 99.9))
 
-    caption = (
-        "DET: both errors at every threshold; lower left is better. Rates off the scale lie on its edge."
-    )
-    marked = {name: np.array(point) for name, point in (points or {}).items() if None not in point}
     for name, curve in curves.items():
         [line] = axes.plot(*placed(*_thinned(curve)), label=label(name))
-        if name in marked:
-            axes.plot(*placed(*marked[name]), "o", color=line.get_color(), linestyle="")
+        if threshold is not None:
+            cut = curve.scores.searchsorted(threshold)
+            point = placed(curve.false_accept_rates[cut], curve.false_reject_rates[cut])
+            axes.plot(*point, "o", color=line.get_color(), linestyle="")
     for axis, ticks in ((axes.xaxis, x_ticks), (axes.yaxis, y_ticks)):
         axis.set_ticks(deviate(ticks), [f"{tick:g}" for tick in ticks])
     top = deviate(DET_TICKS[-1])
     axes.set(xlim=(deviate(x_ticks[0]) - 0.1, top), ylim=(deviate(y_ticks[0]) - 0.1, top))
     axes.grid(linewidth=0.3)
-    axes.legend(loc="upper right")
-    if marked:
-        caption += " A dot marks the threshold."
-    if left_out:
-        caption += f" {left_out} smaller groups are only in the tables."
-    return figure, caption
+    if len(curves) > LEGEND_INSIDE:
+        figure.set_figwidth(5.8)
+        figure.legend(loc="outside right upper", frameon=False)
+    else:
+        axes.legend(loc="upper right")
+    caption = "DET: both errors at each threshold; lower left is better. Rates off the scale lie on its edge."
+    return figure, caption if threshold is None else f"{caption} A dot marks the threshold."
 
 
 @picture
@@ -92,7 +86,7 @@ def histogram(table: pd.DataFrame, threshold: float, task: Task) -> tuple[Figure
 @picture
 def group_errors(figures: Figures, task: Task) -> tuple[Figure, str]:
     groups = figures["groups"]
-    figure = Figure(figsize=(8.4, 1 + 0.28 * len(groups)))
+    figure = Figure(figsize=(6.8, 1 + 0.28 * len(groups)))
     panels = figure.subplots(1, 2, sharey=True)
     for axes, key, colour in zip(panels, task.errors, COLOURS[1::-1], strict=True):
         for row, group in enumerate(groups):

@@ -24,7 +24,7 @@ from lightning_app.inference.runtimes import Precision, Runtime, RuntimeName
 from lightning_app.inference.seen_data import seen_by
 from lightning_app.reports.audit_sections import Pictures, audit_sections, set_pictures
 from lightning_app.reports.findings import findings
-from lightning_app.reports.group_figures import group_curves, with_gaps
+from lightning_app.reports.group_figures import refused_rows, with_gaps, with_refusals
 from lightning_app.reports.rendering import write_sections
 from lightning_app.runs.folder import PAGE_FILE, Run
 from lightning_app.runs.records import AuditRecord, Results
@@ -97,11 +97,11 @@ def _measured(
         scores = _scores(one, outputs[crops.searchsorted(one.scored.crops)], network.model.cohort)
         write_table(path := folder.test_scores(name), scores)
         threshold = threshold or _tuned_threshold(task, scores)
-        table = checked(scores, task.layout)
+        table, refused = checked(scores, task.layout), refused_rows(scores)
         figures = task.measure(table, threshold=threshold, detection=one.scored.detection)
-        figures = with_gaps(task, table, figures) | _context(one, scores)
+        figures = with_refusals(task, table, refused, with_gaps(task, table, figures)) | _context(one)
         test_sets[name] = figures | {"scores": path.relative_to(folder.folder).as_posix()}
-        pictures[name] = set_pictures(task, group_curves(table, figures), figures)
+        pictures[name] = set_pictures(task, table, refused, figures)
     return test_sets, pictures
 
 
@@ -113,11 +113,10 @@ def _scores(one: AuditSet, outputs: np.ndarray, cohort: Cohort | None) -> pd.Dat
     return table
 
 
-def _context(one: AuditSet, scores: pd.DataFrame) -> dict[str, Any]:
+def _context(one: AuditSet) -> dict[str, Any]:
     return {
         "official": one.official,
         "grouped_by": list(one.grouped_by),
-        "refused": int((scores["refused"] != "").sum()),
         "unscored": one.scored.unscored,
         "notes": one.scored.notes,
     }

@@ -8,6 +8,7 @@ from itertools import combinations
 import pandas as pd
 import pytest
 
+from datamodules.faces.quality import Look
 from datamodules.store import Store
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.runtimes import Runtime
@@ -61,7 +62,7 @@ def test_rates_are_those_of_all_pairs_within_each_group(
     assert (by_kin["higher"], by_kin["clear"], by_age["clear"]) == ("twins", True, False)
     page = html.unescape((tmp_path / "audit" / "report.html").read_text())
     assert all(sentence in printed and sentence in page for sentence in results["audit"]["findings"])
-    assert page.index('The worst group is "twins') < page.index("DET") < page.index("<table")
+    assert page.index('can show is "twins') < page.index("DET") < page.index("<table")
     assert "No face was found in 3 of 120 samples" in printed
 
     scores = tmp_path / "audit" / "scores" / "test_people.csv"
@@ -76,7 +77,7 @@ def test_liveness_counts_a_missing_face_once(audit, spoof_detector, captures):
     dim = results["test_sets"]["captures"]["groups"]["dim"]
     assert (dim["live"], dim["undetected"], dim["errors"]["live_rejected"]) == (39, 2, 20)
     assert dim["bpcer_with_undetected"] == pytest.approx(100 * 21 / 40)
-    assert 'The worst group is "dim" (by group) for rejected live faces.' in printed
+    assert 'can show is "dim" (by group) for rejected live faces.' in printed
     assert "have no accepted attacks, but the data cannot rule out" in printed
 
 
@@ -178,3 +179,15 @@ def test_neither_torch_nor_lightning_is_imported(recogniser, people, tmp_path):
     code += "assert not {'torch', 'lightning'} & set(sys.modules)"
     finished = subprocess.run([sys.executable, "-c", code], cwd=tiny.PROJECT, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
+
+
+def test_retakes_count_as_rejections_except_in_official_pairs(
+    audit, recogniser, write_people, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Store, "look", lambda store, crop: Look(1, "blurred" if crop == 0 else ""))
+    results, printed = audit(recogniser, write_people(tmp_path / "set", official=True), "--by", "kin")
+    official, by_kin = results["test_sets"].values()
+    assert (official["refused"], official["fnmr"]) == (0, 0)
+    assert [group["refused"] for group in by_kin["groups"].values()] == [0, 59]
+    assert by_kin["errors"]["false_non_matches"] == 2 and by_kin["without_refused"]["fnmr"] == 0
+    assert "59 of 3,540 pairs were refused" in printed

@@ -37,9 +37,10 @@ def test_an_exports_fingerprints_do_not_depend_on_any_name(fit, livefair, data, 
     assert files[0] == files[1]
 
 
-def test_calibrate_knows_renamed_training_pictures(copied, livefair, data):
+@pytest.mark.parametrize(("command", "options"), [("calibrate", ["--apcer", 50]), ("audit", [])])
+def test_renamed_training_pictures_are_refused(copied, livefair, data, command, options):
     write_captures(data / "new", [*OTHERS, "alias"], looks={"alias": "staff0", "other0": "staff1"})
-    outcome = livefair("calibrate", "model", data / "new", "--apcer", 50)
+    outcome = livefair(command, "model", data / "new", *options)
     assert outcome.status == 1 and "was trained on" in outcome.err and "/0.avi'" in outcome.err
 
 

@@ -152,3 +152,26 @@ def test_a_thinned_curve_keeps_its_area():
     false_accepts, false_rejects = plots._thinned(curve)
     assert len(false_accepts) < 1500
     assert -np.trapezoid(100 - false_rejects, false_accepts) / 100 == pytest.approx(curve.auc, abs=0.01)
+
+
+def test_a_score_file_gets_findings_and_curves_whichever_way_it_points(livefair, tmp_path):
+    table, found = random_pad(0).replace({"group": {"B": MARKUP}}), []
+    for sign, direction in ((1, "live"), (-1, "attack")):
+        write_table(tmp_path / "scores.csv", table.assign(score=sign * table["score"]))
+        options = ["--threshold", sign * 0.505, "--higher_is", direction, "--out", tmp_path]
+        assert livefair("report", tmp_path / "scores.csv", *options).status == 0
+        page = (tmp_path / "report.html").read_text()
+        assert "<img src=x" not in page and "By group, " in page
+        found.append((pictures(page), re.findall("<li>By group.*?</li>", page)))
+    assert found[0] == found[1] and len(found[0][0]) == 2
+
+
+def test_score_files_and_runs_share_a_page(livefair, tmp_path):
+    run = scored_run(tmp_path / "run")
+    assert (
+        livefair("report", run, Run(run).test_scores("set"), "--tsne_points", 0, "--out", tmp_path).status
+        == 0
+    )
+    page = (tmp_path / "report.html").read_text()
+    assert "Test set set" in page and "test_set.csv: By group" in page and "pass --dev or --threshold" in page
+    assert "are for score files" in livefair("report", run, "--threshold", 0.5).err
