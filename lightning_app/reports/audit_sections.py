@@ -10,7 +10,7 @@ import pandas as pd
 from datamodules.errors import DataError
 from lightning_app.reports import plots
 from lightning_app.reports.drawing import COLOURS, Picture
-from lightning_app.reports.entries import caveat_labels, caveats, signed, titled
+from lightning_app.reports.entries import caveat_labels, caveats, lookup, signed, titled
 from lightning_app.reports.findings import findings, grouping_name
 from lightning_app.reports.group_figures import group_curves, refused_rows, with_gaps, with_refusals
 from lightning_app.reports.results import by_task, results_tables
@@ -56,7 +56,7 @@ def notices(results: Results) -> list[str]:
 def set_pictures(task: Task, table: pd.DataFrame, refused: np.ndarray, figures: Figures) -> list[Picture]:
     """With more groups than colours, the curves are those of the gaps' groups and then of the largest."""
     sign = score_sign(figures.get("higher_is", "live"))
-    curves, pictures = group_curves(table, refused, sign), []
+    curves, pictures = group_curves(task, table, refused, sign), []
     in_gaps = {gap[side] for gap in figures.get("gaps", {}).values() if gap for side in ("higher", "lower")}
     ranked = sorted(curves, key=lambda name: (name not in in_gaps, -curves[name].positives))
     if shown := {name: curves[name] for name in sorted(ranked[: len(COLOURS)])}:
@@ -65,6 +65,8 @@ def set_pictures(task: Task, table: pd.DataFrame, refused: np.ndarray, figures: 
         )
         if refused.any():
             caption += " What was refused is left out."
+        if any(lookup(figures, "groups", name, "attacks") == 0 for name in shown):
+            caption += " A group without attacks is set against all attacks."
         if len(shown) < len(curves):
             caption += f" It shows {len(shown)} of {len(curves)} groups."
         pictures.append(Picture(caption, source))

@@ -183,7 +183,7 @@ def _too_small(task: Task, grouped: Sequence[Figures]) -> Iterator[str]:
         listed = f"{', '.join(first)} and {last}" if first else last
         yield f"The data is too small to judge {errors} for {listed}."
     gaps = [gap for figures in grouped for gap in figures["gaps"].values() if gap]
-    if not all(gap["clear"] for gap in gaps):
+    if any(gap["difference"] and not gap["clear"] for gap in gaps):
         yield (
             "Where a gap could be chance, the groups are not shown to be equal: the data is too small to "
             "rule out anything within its interval."

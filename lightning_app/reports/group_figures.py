@@ -9,7 +9,7 @@ import pandas as pd
 from datamodules.groupings import SMALLER_GROUPS
 from datamodules.recognition.splits import UNKNOWN_GROUP
 from lightning_app.inference.results import Outcome
-from lightning_app.tasks import Figures, Task
+from lightning_app.tasks import LIVENESS, Figures, Task
 from modules.metrics.bootstrap import Bootstrap
 from modules.metrics.curve import Curve
 from modules.metrics.gaps import Gap, widest_gap
@@ -54,11 +54,20 @@ def with_refusals(task: Task, table: pd.DataFrame, refused: np.ndarray, figures:
     return extended
 
 
-def group_curves(table: pd.DataFrame, refused: np.ndarray, sign: int) -> dict[str, Curve]:
-    """Those of a checked table's groups that have both classes, from the rows that a threshold decides."""
-    scores = table[["label"]].assign(score=sign * table["score"])
-    parts = ((name, scores.iloc[rows[~refused[rows]]]) for name, rows in pairs_by_group(table))
-    return {name: Curve.of(rows) for name, rows in parts if rows["label"].nunique() == 2}
+def group_curves(task: Task, table: pd.DataFrame, refused: np.ndarray, sign: int) -> dict[str, Curve]:
+    """Those of a checked table's groups that have both classes, from the rows that a threshold decides.
+
+    Often only live faces have a group. One without attacks of its own is set against all of them.
+    """
+    scores, positive = table[["label"]].assign(score=sign * table["score"]), table["label"].to_numpy()
+    curves = {}
+    for name, members in pairs_by_group(table):
+        rows = members[~refused[members]]
+        if task is LIVENESS and positive[members].all():
+            rows = np.concatenate([rows, np.flatnonzero(~positive & ~refused)])
+        if 0 < positive[rows].sum() < len(rows):
+            curves[name] = Curve.of(scores.iloc[rows])
+    return curves
 
 
 def compared_groups(names: list[str]) -> list[str]:

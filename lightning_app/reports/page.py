@@ -58,7 +58,8 @@ def write_report(
         study = _read_study(folder)
         prefix = f"{folder.name}/" if len(folders) > 1 else ""
         tested = {prefix + name: run for name, run in study.runs.items() if run.tested}
-        notes = [f"{name} has no results." for name, run in study.runs.items() if not run.tested]
+        untested = [name for name, run in study.runs.items() if not run.tested]
+        notes = [f"{', '.join(untested)} {'have' if untested[1:] else 'has'} no results."] if untested else []
         if other_seeds := _other_seeds(tested):
             notes.append(
                 "Runs that differ only in their seed are all in the tables; the first has a section."

@@ -48,7 +48,8 @@ def det(curves: Mapping[str, Curve], task: Task, threshold: float | None = None)
             point = placed(curve.false_accept_rates[cut], curve.false_reject_rates[cut])
             axes.plot(*point, "o", color=line.get_color(), linestyle="")
     for axis, ticks in ((axes.xaxis, x_ticks), (axes.yaxis, y_ticks)):
-        axis.set_ticks(deviate(ticks), [f"{tick:g}" for tick in ticks])
+        axis.set_ticks(deviate(ticks), [f"≤{ticks[0]:g}", *(f"{tick:g}" for tick in ticks[1:])])
+        axis.set_tick_params(labelsize=8)
     top = deviate(DET_TICKS[-1])
     axes.set(xlim=(deviate(x_ticks[0]) - 0.1, top), ylim=(deviate(y_ticks[0]) - 0.1, top))
     axes.grid(linewidth=0.3)
@@ -57,7 +58,7 @@ def det(curves: Mapping[str, Curve], task: Task, threshold: float | None = None)
         figure.legend(loc="outside right upper", frameon=False)
     else:
         axes.legend(loc="upper right")
-    caption = "DET: both errors at each threshold; lower left is better. Rates off the scale lie on its edge."
+    caption = "DET: both errors at each threshold; lower left is better."
     return figure, caption if threshold is None else f"{caption} A dot marks the threshold."
 
 
@@ -88,7 +89,8 @@ def group_errors(figures: Figures, task: Task) -> tuple[Figure, str]:
     groups = figures["groups"]
     figure = Figure(figsize=(6.8, 1 + 0.28 * len(groups)))
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, key, colour in zip(panels, task.errors, COLOURS[1::-1], strict=True):
+    colour = "#333333"  # the others stand for groups in the curves
+    for axes, key in zip(panels, task.errors, strict=True):
         for row, group in enumerate(groups):
             if interval := lookup(figures, "intervals", "groups", group, key):
                 axes.hlines(row, *interval, color=colour)

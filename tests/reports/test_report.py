@@ -175,3 +175,11 @@ def test_score_files_and_runs_share_a_page(livefair, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "Test set set" in page and "test_set.csv: By group" in page and "pass --dev or --threshold" in page
     assert "are for score files" in livefair("report", run, "--threshold", 0.5).err
+
+
+def test_groups_of_live_faces_alone_still_get_curves(livefair, tmp_path):
+    table = checked(random_pad(0), PAD)
+    write_table(tmp_path / "scores.csv", random_pad(0).assign(group=table["group"].where(table["label"])))
+    assert livefair("report", tmp_path / "scores.csv", "--threshold", 0.5, "--out", tmp_path).status == 0
+    page = (tmp_path / "report.html").read_text()
+    assert {"A", "B"} <= set(texts(pictures(page)[0])) and "set against all attacks" in page
