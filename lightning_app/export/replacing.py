@@ -1,7 +1,7 @@
 """Making a model folder whole or not at all, without losing the user's work in the one it replaces."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -21,12 +21,16 @@ ORIGIN_FIELDS = ("training", "salt", "pretrained", "imported")
 
 
 @contextmanager
-def replacing(destination: Path) -> Iterator[Path]:
-    """Yield an empty folder that becomes `destination` once the block has finished."""
-    _check_replaceable(destination)
+def replacing(destination: Path, check_content: Callable[[Path], None] | None = None) -> Iterator[Path]:
+    """Yield an empty folder that becomes `destination` once the block has finished.
+
+    `check_content` refuses a folder that may not be replaced; by default, any but a model's.
+    """
+    check_content = check_content or _check_is_model
+    _check_replaceable(destination, check_content)
     with atomic_folder(destination) as draft:
         yield draft
-        _check_replaceable(destination)  # again: an export can take long
+        _check_replaceable(destination, check_content)  # again: the work can take long
 
 
 def add_detector(model: ModelFolder) -> None:
@@ -89,11 +93,15 @@ def _scores_alike(earlier: ModelFolder, draft: ModelFolder) -> bool:
     return same_input and before.crop.frames_like(now.crop) and _same_network(earlier, draft)
 
 
-def _check_replaceable(path: Path) -> None:
+def _check_replaceable(path: Path, check_content: Callable[[Path], None]) -> None:
     if not path.exists():
         return
     if not path.is_dir() or path.samefile(Path.cwd()):
         raise ModelError(f"{path} is a file or the current folder. Give --out a new folder.")
+    check_content(path)
+
+
+def _check_is_model(path: Path) -> None:
     ours = (files.DESCRIPTION_FILE, files.CARD_FILE, *files.FIXED_FILES) if description_in(path) else ()
     for entry in sorted(path.iterdir()):
         if not entry.is_file() or entry.name not in (*ours, ".DS_Store", "Thumbs.db"):

@@ -102,6 +102,8 @@ def _overall(task: Task, figures: Figures) -> Iterator[str]:
     if len(by_attack := figures.get("apcer_by_attack", {})) > 1:
         worst = max(by_attack, key=by_attack.__getitem__)
         text += f" Of the most successful attack, {_quoted(worst)}, it accepts {rounded(by_attack[worst])}%."
+    if not all(lookup(figures, "intervals", rate) for rate in task.errors):
+        text += " The data holds too few people to say how it does on others."
     yield text
     if refused := figures["refused"]:
         rows = (

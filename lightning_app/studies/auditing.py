@@ -18,6 +18,7 @@ from datamodules.store import Store
 from datamodules.tables import write_table
 from datamodules.whole_sets import matching_store
 from lightning_app.export.measurements import decided_table, judged, network_outputs
+from lightning_app.export.replacing import replacing
 from lightning_app.inference.cohort import Cohort
 from lightning_app.inference.model_folder import ModelFolder
 from lightning_app.inference.runtimes import Precision, Runtime, RuntimeName
@@ -28,7 +29,7 @@ from lightning_app.reports.group_figures import refused_rows, with_gaps, with_re
 from lightning_app.reports.rendering import write_sections
 from lightning_app.runs.folder import PAGE_FILE, Run
 from lightning_app.runs.records import AuditRecord, Results
-from lightning_app.studies.audit_folder import replacing_audit
+from lightning_app.studies.audit_folder import check_is_audit
 from lightning_app.tasks import TASKS, Task
 from modules.errors import ModelError
 from modules.metrics.score_table import checked
@@ -51,7 +52,7 @@ def audit(
     pool, seen = Pool(store, store.manifest()), seen_by(model)
     notes = require_unseen(of_role(seen, "training"), pool, "audit") if seen else [UNKNOWN_TRAINING]
     sets, left_out = audit_sets(store, about.image_size, columns)
-    with replacing_audit(out) as folder:
+    with replacing(out, check_is_audit) as folder:
         network = Runtime(model, runtime, precision)
         test_sets, pictures = _measured(network, sets, Run(folder))
         record = AuditRecord(

@@ -191,3 +191,8 @@ def test_retakes_count_as_rejections_except_in_official_pairs(
     assert [group["refused"] for group in by_kin["groups"].values()] == [0, 59]
     assert by_kin["errors"]["false_non_matches"] == 2 and by_kin["without_refused"]["fnmr"] == 0
     assert "59 of 3,540 pairs were refused" in printed
+
+
+def test_three_people_are_called_too_few(audit, recogniser, write_people, people, tmp_path):
+    assert "too few people" in audit(recogniser, write_people(tmp_path / "few", people=3))[1]
+    assert "too few people" not in audit(recogniser, people)[1]
