@@ -98,7 +98,7 @@ def _overall(task: Task, figures: Figures) -> Iterator[str]:
     threshold = threshold_text(figures["threshold"])
     text = f"Overall, at a threshold of {threshold}, the model {_errors(task, figures)}."
     if "genuine" in figures and figures["grouped_by"] and "scores" in figures:
-        text += f" Pairs are formed within the groups by {grouping_name(figures)}."
+        text += f" Both faces of each pair have the same {grouping_name(figures)}."
     if len(by_attack := figures.get("apcer_by_attack", {})) > 1:
         worst = max(by_attack, key=by_attack.__getitem__)
         text += f" Of the most successful attack, {_quoted(worst)}, it accepts {rounded(by_attack[worst])}%."

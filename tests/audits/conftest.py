@@ -49,7 +49,7 @@ def write_people():
                 picture = (128 + look + rng.normal(0, 18, look.shape)).clip(0, 255).astype(np.uint8)
                 crops = [cv2.resize(picture, (112, 112), interpolation=cv2.INTER_NEAREST)]
                 subject, own = f"p{person}" if named else "", columns | {"take": str(take)} | tags(person)
-                record = Record(f"p{person}/{take}.png", None, subject, tags=own)
+                record = Record(f"p{person}/{take}.png", None, subject, group=own.pop("group", ""), tags=own)
                 samples.append((record, [] if take == 2 and person < faceless else crops))
         pairs = None
         if official:

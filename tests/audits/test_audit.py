@@ -10,6 +10,7 @@ import pytest
 
 from datamodules.faces.quality import Look
 from datamodules.store import Store
+from lightning_app.inference.api import Embedding, RecognitionModel
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.runtimes import Runtime
 from tests import tiny
@@ -196,3 +197,19 @@ def test_retakes_count_as_rejections_except_in_official_pairs(
 def test_three_people_are_called_too_few(audit, recogniser, write_people, people, tmp_path):
     assert "too few people" in audit(recogniser, write_people(tmp_path / "few", people=3))[1]
     assert "too few people" not in audit(recogniser, people)[1]
+
+
+def test_an_equalised_model_gets_the_scores_that_it_decides_by(
+    audit, livefair, recogniser, write_people, people, tmp_path
+):
+    model = shutil.copytree(recogniser, tmp_path / "model")
+    cohort = write_people(tmp_path / "cohort", people=100, tags=lambda person: {"group": "ab"[person % 2]})
+    assert livefair("calibrate", model, cohort, "--fmr", 1, "--equalise").status == 0
+    audit(model, people)
+    store, network = Store(people), Runtime(open_model(model), precision="32")
+    crops = store.manifest().set_index("sample")["first_crop"]
+    row = pd.read_csv(tmp_path / "audit" / "scores" / "test_people.csv").query("label == 1").iloc[0]
+    vectors = [network(store.image(crops[name], 32)[None])[0] for name in row[["sample", "sample_b"]]]
+    decided = RecognitionModel(model, precision="32").compare(*(Embedding("", vector) for vector in vectors))
+    assert row["score"] == pytest.approx(decided.score, abs=1e-5)
+    assert row["score"] != pytest.approx(vectors[0] @ vectors[1], abs=1e-4)
