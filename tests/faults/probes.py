@@ -71,7 +71,9 @@ class TerminateJob(Callback):
 
     def on_before_backward(self, trainer, pl_module, loss):
         if trainer.global_step == self.step:
+            deadline = time.monotonic() + 120
             while not any(Path(trainer.log_dir).parents[1].glob("wandb/offline-run-*/*.wandb")):
+                assert time.monotonic() < deadline, "W&B has not started"
                 time.sleep(0.1)
             started = psutil.Process().children(recursive=True)
             assert "wandb-core" in [process.name() for process in started]

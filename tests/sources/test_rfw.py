@@ -103,7 +103,7 @@ def test_a_bin_stores_each_distinct_image_once(livefair, tmp_path, form, protoco
     np.testing.assert_allclose([crop[0, 0, 0] for crop in crops(store)], [0, 100, 200], atol=2)
     assert store.pairs()[["a", "b", "label"]].to_numpy().tolist() == [[0, 1, 1], [1, 2, 0], [0, 2, 0]]
     table = verification_set(store, 112, Pairing()).score_table(np.eye(3))
-    assert list(table) == ["label", "score", "group", "group_b", "fold"]
+    assert list(table) == ["label", "score", "group", "group_b", "fold", "sample", "sample_b"]
 
 
 @pytest.mark.parametrize(

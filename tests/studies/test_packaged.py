@@ -60,9 +60,8 @@ def test_every_study_is_covered():
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_config_resolves_to_a_model_and_data_for_one_task(name):
-    config = Settings(*config_layers(name)).resolved
-    expected = ("LDCformerFAS", "Liveness") if name.startswith("fas") else ("PCTFairFR", "Recognition")
-    assert expected[0] in config["model"]["class_path"] and expected[1] in config["data"]["class_path"]
+    settings = Settings(*config_layers(name))
+    assert settings.method.task == settings.task == ("liveness" if name.startswith("fas") else "recognition")
 
 
 @pytest.mark.parametrize("name", ONE_CELL)
