@@ -34,7 +34,8 @@ class Upload:
     def __init__(self, arguments: dict[str, Any]) -> None:
         """`arguments` are those of `wandb.init`."""
         self._messages: SimpleQueue[tuple[str, Any]] = SimpleQueue()
-        self._process: subprocess.Popen[str] | None = None
+        # Not in the thread: a loader worker forked meanwhile would hold a pipe that Popen waits on.
+        self._process = _uploader()
         self._given_up = False
         self._thread = threading.Thread(target=self._run, args=(arguments,), daemon=True)
         self._thread.start()
@@ -49,7 +50,7 @@ class Upload:
 
     def wait(self, seconds: float) -> None:
         self._thread.join(seconds)
-        if self._thread.is_alive() and self._process:
+        if self._thread.is_alive():
             self._given_up = True
             self._process.kill()
             self._thread.join(1)  # for its last line
@@ -57,21 +58,14 @@ class Upload:
     def _run(self, arguments: dict[str, Any]) -> None:
         try:
             if self._attempt(arguments) == "failed" and not self._given_up:
+                self._process = _uploader()
                 self._attempt(arguments | {"mode": "offline"})
         except (OSError, subprocess.CalledProcessError):
             say("W&B did not get everything. The run's folder has all logs and results.")
 
     def _attempt(self, arguments: dict[str, Any]) -> str:
         """The mode in which the run started."""
-        with subprocess.Popen(
-            [sys.executable, "-m", "lightning_app.tracking.uploader"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,  # out of reach of Ctrl-C
-        ) as process:
-            self._process = process
+        with self._process as process:
             assert process.stdout is not None
             print(json.dumps(arguments, default=str), file=process.stdin, flush=True)
             line = process.stdout.readline()
@@ -85,6 +79,17 @@ class Upload:
                 if status := process.wait():
                     raise subprocess.CalledProcessError(status, process.args)
         return started.mode
+
+
+def _uploader() -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [sys.executable, "-m", "lightning_app.tracking.uploader"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,  # out of reach of Ctrl-C
+    )
 
 
 def exit_after_uploads(work: Callable[[], int | None]) -> int:

@@ -5,8 +5,8 @@ from lightning_app.runs.folder import Run
 from lightning_app.runs.trained import TrainedRun
 from tests import tiny
 from tests.faults.probes import Crash, callbacks, last_checkpoint
+from tests.released.stored import RELEASED
 
-RELEASED = tiny.PROJECT / "tests/released/v1"
 STILL = ("--model.learning_rate", 0, "--trainer.max_steps", 1)
 IMAGES = torch.randint(256, (3, 32, 32, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 

@@ -1,11 +1,9 @@
 """Reading and editing an exported model's description."""
 
 import json
-from pathlib import Path
 
 from lightning_app.inference.runtimes import fastest_first
 
-RELEASED = Path(__file__).parents[1] / "released" / "v1"
 CPU_CHOICES = [choice for choice in fastest_first() if choice[0] != "cuda"]
 
 

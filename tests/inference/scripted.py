@@ -1,15 +1,14 @@
 """Models whose answers a picture spells out: a blue cast is an attack, and the skin's tone is the person."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
 from datamodules.demo.faces import draw_face
 from datamodules.demo.writing import write_video
 from lightning_app.inference.runtimes import Runtime
+from tests.released.stored import RELEASED
 
-MODELS = Path(__file__).parents[1] / "released/v1/models"
+MODELS = RELEASED / "models"
 ANN, BO = draw_face(0), draw_face(3)
 WALL = np.full_like(ANN, 128)
 

@@ -14,7 +14,8 @@ from modules.ldcformer_fas import LDCformerFAS
 from modules.metrics.pad import pad_metrics
 from modules.pct_fair_fr import PCTFairFR
 from tests import tiny
-from tests.inference.exports import CPU_CHOICES, RELEASED, contents, description, edit_description
+from tests.inference.exports import CPU_CHOICES, contents, description, edit_description
+from tests.released.stored import RELEASED
 
 
 @pytest.fixture(params=["fas", "fr"])

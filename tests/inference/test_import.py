@@ -13,8 +13,9 @@ from scipy.special import logsumexp
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.runtimes import Runtime
 from tests import other_makers, tiny
-from tests.inference.exports import CPU_CHOICES, RELEASED, description
+from tests.inference.exports import CPU_CHOICES, description
 from tests.inference.graphs import FACES, MINUS_1_TO_1, SIDE, add_output, graph, linear, saved, unit
+from tests.released.stored import RELEASED
 
 GRAPH_RUNTIMES = sorted({name for name, _ in CPU_CHOICES} - {"torch"})
 SCALED = FACES / 127.5 - 1

@@ -6,7 +6,8 @@ import pytest
 from safetensors.numpy import load_file
 
 from lightning_app.inference.model_folder import open_model
-from tests.inference.exports import RELEASED, description
+from tests.inference.exports import description
+from tests.released.stored import RELEASED
 
 FACE = RELEASED / "faces" / "0.jpg"
 RUNTIME_OF = {"model.onnx": "onnxruntime", "weights.safetensors": "torch"}

@@ -14,8 +14,9 @@ from datamodules.atomic import atomic_folder
 from lightning_app.export.card_edits import KEPT_HEADING, with_edits
 from lightning_app.inference.model_folder import open_model
 from tests import tiny
-from tests.inference.exports import RELEASED, contents, description
+from tests.inference.exports import contents, description
 from tests.inference.graphs import MINUS_1_TO_1, graph, saved
+from tests.released.stored import RELEASED
 
 EDITS = ("# Door camera", "Approved for the café.", "| Owner | facilities |")
 # Stops itself when the network has been written.

@@ -13,8 +13,8 @@ from modules.start import Start
 from tests import tiny
 from tests.other_makers import makers_embeddings, makers_network
 from tests.pct_models import TINY, identity_batch, tiny_pct
+from tests.released.stored import RELEASED
 
-RELEASED = tiny.PROJECT / "tests/released/v1"
 pytestmark = pytest.mark.filterwarnings("ignore::lightning.fabric.utilities.warnings.PossibleUserWarning")
 
 

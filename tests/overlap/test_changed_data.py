@@ -12,6 +12,7 @@ from lightning_app.runs.trained import TrainedRun
 from tests import tiny
 from tests.inference.exports import description
 from tests.overlap.own_data import GUESTS, STAFF, write_captures, write_photos
+from tests.released.stored import RELEASED
 
 NEWCOMERS = [f"new{n}" for n in range(25)]
 
@@ -66,7 +67,7 @@ def test_corrected_labels_reach_every_output(copied, fit, livefair, data, run):
 
 
 def test_a_version_1_result_is_checked_by_its_score_files(livefair, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(tiny.PROJECT / "tests/released/v1", tmp_path / "v1"))
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "v1"))
     report = ["report", "runs/fas", "runs/fr", "--tsne_points", 0, "--root", "data"]
     assert "Out of date" not in livefair(*report).err
     rows = pd.read_parquet("data/street/manifest.parquet")

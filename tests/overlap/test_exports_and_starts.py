@@ -13,8 +13,8 @@ from datamodules.protocols.selection import Pool
 from datamodules.store import Store
 from lightning_app.runs.folder import Run
 from lightning_app.runs.trained import TrainedRun
-from tests import tiny
 from tests.overlap.own_data import SPLITS, STAFF, write_captures
+from tests.released.stored import RELEASED
 
 OTHERS = [f"other{n}" for n in range(10)]
 STILL = ("--model.learning_rate", 0)
@@ -77,7 +77,7 @@ def test_the_later_export_knows_the_earlier_training_data(shipped, fit, livefair
 
 @pytest.mark.parametrize("start", ["runs/fas", "models/fas"])
 def test_a_start_from_version_1(fit, data, run, tmp_path, monkeypatch, start):
-    shutil.copytree(tiny.PROJECT / "tests/released/v1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     shutil.copytree(data / "office", data / "renamed")
     assert "was trained on" in fit("fas", "street", "renamed", "--init", start).err

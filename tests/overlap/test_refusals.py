@@ -16,9 +16,9 @@ from lightning_app.runs.folder import Run
 from lightning_app.runs.trained import TrainedRun
 from tests import tiny
 from tests.overlap.own_data import GUESTS, SPLITS, STAFF, SWAPPED, write_captures, write_photos
+from tests.released.stored import RELEASED
 
 PEOPLE = [f"person{n}" for n in range(18)]
-RELEASED = tiny.PROJECT / "tests/released/v1"
 
 
 def refused(outcome, *texts):

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from lightning_app.inference.api import Embedding, LivenessModel, RecognitionModel
+from tests.released.stored import RELEASED
 
-RELEASED = Path(__file__).parent / "v1"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 ON_A_CPU = ("--trainer.accelerator", "cpu", "--trainer.precision", "32-true")
 both_models = pytest.mark.parametrize("task", ["fas", "fr"])

@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,7 @@ from lightning_app.runs.records import Results
 from modules.metrics.pad import pad_metrics
 from modules.metrics.verification import verification_metrics
 from tests.metrics.score_tables import random_pad, random_pairs
-
-RELEASED = Path(__file__).parents[1] / "released" / "v1"
+from tests.released.stored import RELEASED
 
 
 def pad_run(protocol, seed, **facts):
