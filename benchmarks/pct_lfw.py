@@ -4,14 +4,14 @@ A small network trains from scratch on three quarters of them. Every pair of the
 Each baseline is then fine-tuned as a PCT on the same people, by fr_finetune.yaml.
 """
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.pct_trials import RECIPE, SMALL_LOSS, measured_run, print_figures, trial_parser
+from benchmarks.pct_trials import RECIPE, SMALL_LOSS, measured_run, print_figures, trial_parser, write_once
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings
 from datamodules.sources.records import Record
-from datamodules.store import is_prepared
 from datamodules.store_writer import write_store
 
 NAME = "lfw_repeated"
@@ -48,8 +48,7 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="aligned faces, and a labels.csv of path, identity, gender")
     options, overrides = parser.parse_known_args()
     root, runs = options.work / "data", options.work / "runs"
-    if not is_prepared(root / NAME):
-        write_repeated_people(options.source, root / NAME)
+    write_once(root / NAME, partial(write_repeated_people, options.source))
     figures = {}
     for seed in options.seeds:
         shared = SPLIT | {"data.root": root, "seed_everything": seed}

@@ -6,21 +6,20 @@ network that knows the group can undo it, up to rounding. Settings are chosen wi
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
 
-from benchmarks.pct_trials import RECIPE, measured_run, print_figures, trial_parser
+from benchmarks.pct_trials import RECIPE, measured_run, print_figures, trial_parser, write_once
 from datamodules.demo.cameras import CAMERAS
 from datamodules.demo.faces import draw_face
 from datamodules.demo.people import GROUPS, group_of
 from datamodules.faces.crop_settings import CropSettings
 from datamodules.recognition.pairs import PossiblePairs
 from datamodules.sources.records import Record
-from datamodules.store import is_prepared
 from datamodules.store_writer import write_store
 
 SIDE, BORDER = 24, 6
@@ -90,8 +89,7 @@ def main() -> None:
     options, overrides = parser.parse_known_args()
     work, scored = options.work / f"blend{options.blend:g}", "dev" if options.dev else "test"
     for part in ("train", scored):
-        if not is_prepared(work / "data" / part):
-            write_part(work / "data" / part, part, options.blend)
+        write_once(work / "data" / part, partial(write_part, part=part, strongest_blend=options.blend))
     data = {"data.root": work / "data", "data.train": "train", "data.test": scored, "data.image_size": SIDE}
     figures = {}
     for seed in options.seeds:

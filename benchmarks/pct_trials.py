@@ -2,12 +2,13 @@
 
 import argparse
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.pct_figures import attention_figures, score_figures
+from datamodules.store import is_prepared
 from lightning_app import cli
 
 METHODS = ("baseline", "mtl", "pct")
@@ -24,6 +25,13 @@ def trial_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     return parser
+
+
+def write_once(store: Path, write: Callable[[Path], None]) -> None:
+    if not is_prepared(store):
+        for part in store.glob("*.arrow"):  # of an interrupted attempt
+            part.unlink()
+        write(store)
 
 
 def livefair(*arguments: object) -> None:
