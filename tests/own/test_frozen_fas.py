@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from modules.metrics.pad import pad_metrics
 from modules.networks.frozen_views import FrozenViews
 from tests import tiny
 from tests.faults.probes import Crash, callbacks
+from tests.inference.exports import description
 
 CONFIG = tiny.CONFIGS["fas"].with_name("tiny_own.yaml")
 TINY_VIT = {"depth": 2, "embed_dim": 24, "num_heads": 2, "patch_size": 4}
@@ -94,8 +96,9 @@ def test_it_exports_predicts_reports_and_starts_another_run(livefair, own_run, t
     (predicted,) = json.loads(livefair("predict", model, face, "--json", "--precision", 32).out)
     (explained,) = json.loads(livefair("explain", own_run, face, "--out", tmp_path, "--json").out)["inputs"]
     assert predicted["score"] == pytest.approx(explained["score"], abs=1e-3)
-    tested = Run(own_run).results.test_sets["msu_mfsd"]["threshold"]
-    assert predicted["threshold"] == pytest.approx(tested, abs=1e-3)
+    # `export` scores clips as `predict` decides them, and `test` by their mean, so their thresholds differ.
+    of_dev = float(re.search(r"That is (\S+);", description(model)["threshold_source"])[1])
+    assert logit(predicted["threshold"]) == pytest.approx(logit(of_dev) * 2 / (2 + 9), abs=5e-3)
     assert livefair("report", own_run, "--out", tmp_path / "report.html").status == 0
     assert "t-SNE" in (tmp_path / "report.html").read_text()
     tuned = ["--init", model, "--model.penalty=1e6", "--data.train=[replay_attack]", "--trainer.max_steps=1"]
