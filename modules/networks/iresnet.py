@@ -18,6 +18,7 @@ DEPTHS = {
 }
 STAGES = (1, 2, 3, 4)
 INITIAL_STD = 0.1
+VECTOR_CHANNELS = 16  # of AVX-512
 NORM_EPSILON = 1e-5  # PyTorch's
 PIXEL_CENTRE, PIXEL_SCALE = 127.5, 128
 
@@ -26,8 +27,16 @@ def stage_side(image_size: int, stage: int) -> int:
     return math.ceil(image_size / 2**stage)
 
 
+class NarrowShortcut(nn.Conv2d):
+    """A strided 1 x 1 convolution. On few channels, oneDNN's backward pass for one corrupts the heap."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
+
+
 def _conv_and_norm(inputs: int, outputs: int, kernel: int, stride: int) -> tuple[nn.Module, nn.Module]:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+    kind = NarrowShortcut if kernel == 1 and inputs % VECTOR_CHANNELS else nn.Conv2d
+    conv = kind(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
     nn.init.normal_(conv.weight, std=INITIAL_STD)
     norm = nn.BatchNorm2d(outputs)
     # The variance that these weights give. Starting at 1, a barely trained network overflows in eval mode.

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from modules.networks.iresnet import DEPTHS, IResNet
+from modules.networks.iresnet import DEPTHS, Block, IResNet
 from modules.networks.iresnet_prelu import PReLU
 
 
@@ -25,6 +25,19 @@ def test_prelu_equals_pytorchs_at_zero_too():
     outputs = layer(x), torch.nn.functional.prelu(x, layer.weight)
     torch.testing.assert_close(*outputs)
     torch.testing.assert_close(*(torch.autograd.grad(y, (x, layer.weight), cotangent) for y in outputs))
+
+
+@pytest.mark.parametrize("width", [4, 8, 20])
+def test_narrow_shortcuts_train_on_large_maps(width):
+    """A plain strided convolution aborts the process here, on AVX-512."""
+    torch.manual_seed(0)
+    shortcut = Block(width, width, 2).to(memory_format=torch.channels_last).downsample[0]
+    x = torch.randn(8, 112, 111, width).permute(0, 3, 1, 2).requires_grad_()
+    outputs = shortcut(x), torch.nn.functional.conv2d(x.double(), shortcut.weight.double(), stride=2).float()
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y.square().mean(), (x, shortcut.weight)) for y in outputs)
+    )
 
 
 def test_an_untrained_deep_network_fits_fp16_in_eval_mode():
