@@ -179,7 +179,7 @@ def categories(column: pd.Series) -> pd.Categorical:
     codes, values = pd.factorize(column)  # a missing value gets -1, which picks the last name below
     # macOS stores accents as separate characters, which must not split a group in two.
     names = [unicodedata.normalize("NFC", str(value)) or UNNAMED for value in values.tolist()]
-    merged = pd.Categorical(names + [UNNAMED] * bool((codes < 0).any()))
+    merged = pd.Categorical([*names, UNNAMED] if (codes < 0).any() else names)
     return pd.Categorical.from_codes(merged.codes[codes], dtype=merged.dtype)
 
 
