@@ -12,6 +12,8 @@ import pandas as pd
 import pytest
 
 from lightning_app.inference.api import Embedding, LivenessModel, RecognitionModel
+from lightning_app.inference.model_folder import open_model
+from lightning_app.inference.runtimes import Runtime
 from tests.released.stored import RELEASED
 
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
@@ -63,5 +65,7 @@ def test_an_export_can_be_calibrated_and_knows_its_training_data(livefair):
 @both_models
 def test_a_run_exports_the_network_that_it_did(livefair, task):
     assert livefair("export", f"runs/{task}", "--out", "again").status == 0
-    before, now = (json.loads(Path(name, "model.json").read_text()) for name in (f"models/{task}", "again"))
-    assert now["measurements"][0]["auc"] == pytest.approx(before["measurements"][0]["auc"], abs=0.1)
+    before, now = (open_model(Path(name)) for name in (f"models/{task}", "again"))
+    images = np.random.default_rng(0).integers(0, 256, (4, 32, 32, 3), np.uint8)
+    old, new = (Runtime(model, "onnxruntime", "32")(images) for model in (before, now))
+    assert new == pytest.approx(old, abs=1e-4) and not now.about.measurements[0]["retakes"]
