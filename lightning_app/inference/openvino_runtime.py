@@ -3,6 +3,7 @@
 import math
 import sys
 import threading
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,9 @@ class _Compiled:
     waiting for each other after every layer. Each form is compiled when it is first needed.
     """
 
-    def __init__(self, core: Any, graph: Any, precision: str, batch: int) -> None:
-        self._core, self._graph, self._precision, self._batch = core, graph, precision, batch
+    def __init__(self, graph: Any, precision: str, batch: int, **settings: str) -> None:
+        self._graph, self._batch = graph, batch
+        self._settings = {"INFERENCE_PRECISION_HINT": precision, **settings}
         self._queues: dict[int, Any] = {}
         self._previous_batch = 0  # a long job's last few images are not worth compiling for
         self._lock = threading.Lock()
@@ -50,14 +52,13 @@ class _Compiled:
 
     def _queue(self, streams: int) -> Any:
         if streams not in self._queues:
-            settings = {
-                "INFERENCE_PRECISION_HINT": self._precision,
+            settings = self._settings | {
                 "INFERENCE_NUM_THREADS": threads(),
                 "PERFORMANCE_HINT": "THROUGHPUT" if streams > 1 else "LATENCY",
                 "NUM_STREAMS": str(streams),
                 "ENABLE_CPU_PINNING": False,
             }
-            compiled = self._core.compile_model(self._graph, "CPU", settings)
+            compiled = _core().compile_model(self._graph, "CPU", settings)
             self._queues[streams] = _openvino().AsyncInferQueue(compiled, streams)
             self._queues[streams].set_callback(_keep_output)
         return self._queues[streams]
@@ -65,17 +66,16 @@ class _Compiled:
 
 def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network:
     path = model.file(INT8_FILE if precision == "int8" else GRAPH_FILE)
-    core, size, batch = _openvino().Core(), model.about.image_size, model.about.batch or 1
+    core, size, batch = _core(), model.about.image_size, model.about.batch or 1
     try:
         graph = core.read_model(path)
         graph.reshape([batch, size, size, 3])
     except RuntimeError as error:
         raise ModelError(f"OpenVINO cannot load {path}. Copy or export the model again.") from error
     if _has_wide_int8_weights(graph) and _int8_saturates(core):
-        core.set_property("CPU", {"LP_TRANSFORMS_MODE": "NO"})  # the same network, in floating point
-        return _Compiled(core, graph, "f32", batch)
+        return _Compiled(graph, "f32", batch, LP_TRANSFORMS_MODE="NO")  # the same network, in floating point
     has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return _Compiled(core, graph, "bf16" if has_bfloat16 and precision != "32" else "f32", batch)
+    return _Compiled(graph, "bf16" if has_bfloat16 and precision != "32" else "f32", batch)
 
 
 def _has_wide_int8_weights(graph: Any) -> bool:
@@ -100,6 +100,12 @@ def _int8_saturates(core: Any) -> bool:
 def _keep_output(request: Any, destination: tuple[list[Any], int]) -> None:
     outputs, place = destination
     outputs[place] = request.get_output_tensor().data.copy()
+
+
+@cache
+def _core() -> Any:
+    """One for the process. Each sets a signal stack, and two that are freed can leave a dead one in use."""
+    return _openvino().Core()
 
 
 def _openvino() -> Any:

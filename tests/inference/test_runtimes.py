@@ -112,3 +112,22 @@ def test_with_yunet_nothing_needs_torch_or_the_network(fas_copy, pictures, real_
     }
     command = [sys.executable, "-c", OFFLINE_PREDICTION, fas_copy, name, pictures / "face.png"]
     subprocess.run(command, check=True, env=environment, cwd=Path(__file__).parents[2])
+
+
+DROPPED_THEN_SIGNALLED = """
+import gc, signal, sys
+from lightning_app.inference.api import LivenessModel
+models = [LivenessModel(sys.argv[1], runtime="openvino") for _ in range(2)]
+while models:
+    del models[0]
+    gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_a_signal_is_handled_after_two_openvino_models_are_dropped(fas_model):
+    if ("openvino", "32") not in CPU_CHOICES:
+        pytest.skip("needs openvino")
+    command = [sys.executable, "-c", DROPPED_THEN_SIGNALLED, fas_model]
+    assert subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True) == "handled\n"
