@@ -103,10 +103,6 @@ class VerificationSet(EvaluationSet):
         """From a value for each position, those of each row's first and second image."""
         return values[self._a], values[self._b]
 
-    def pairs_with(self, chosen: np.ndarray) -> np.ndarray:
-        """Which rows of the score table hold any of the `chosen` positions, given as a flag for each."""
-        return chosen[self._a] | chosen[self._b]
-
     def described(self, wrong: np.ndarray | None) -> pd.DataFrame:
         """Errors belong to pairs, so no image is marked."""
         kind = self.faces["group"].astype(str).replace("", "no group")

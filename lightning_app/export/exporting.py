@@ -62,8 +62,9 @@ def export(
         say("Checking it against the checkpoint")
         faces = some_faces(stores, CHECKED_FACES, about.image_size)
         about.checks = check_runtimes(model, faces, _checkpoint_outputs(module, faces))
-        _measure_dev(model, data, bool(int8))
-        about.measurements += _test_measurements(trained, model, data)
+        runtime = Runtime(model, precision="32")
+        _measure_dev(runtime, data, bool(int8))
+        about.measurements += _test_measurements(trained, runtime, data)
         about = save_over(model, out)
     return ModelFolder(out, about)
 
@@ -129,11 +130,10 @@ def _subjects(about: Provenance) -> dict[str, list[str]]:
     return {Path(name).name: people for name, people in about.training_subjects.items()}
 
 
-def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
+def _measure_dev(runtime: Runtime, data: FaceDataModule, int8: bool) -> None:
     """Set the threshold, unless the run's dev set was its test set."""
-    about, task, dev = model.about, TASKS[data.task], data.dev_set
+    about, task, dev = runtime.model.about, TASKS[data.task], data.dev_set
     on_target = about.training["selected_on"] == "target"
-    runtime = Runtime(model, precision="32")
     table = score_table(runtime, dev)
     if not on_target:
         figures = task.measure(judged(table), judged(table), **data.threshold_options)  # as `test` chooses it
@@ -146,7 +146,7 @@ def _measure_dev(model: ModelFolder, data: FaceDataModule, int8: bool) -> None:
     if (auc := figure_of(row, "auc")) <= 50:
         say(f"warning: the dev AUC is {auc:.1f}%, no better than chance. Do not ship this model.")
     if int8:
-        coarse = Runtime(model, precision="int8")
+        coarse = Runtime(runtime.model, precision="int8")
         about.measurements.append(int8_measurement(task, coarse, score_table(coarse, dev), table, row))
 
 
@@ -158,9 +158,9 @@ def _threshold_to_ship(figures: Figures) -> tuple[float | None, str]:
     return figures["threshold"], figures["threshold_source"]
 
 
-def _test_measurements(trained: TrainedRun, model: ModelFolder, data: FaceDataModule) -> list[Measurement]:
+def _test_measurements(trained: TrainedRun, runtime: Runtime, data: FaceDataModule) -> list[Measurement]:
     """A tested run's test sets, scored anew: `test` saved the papers' mean, which is not what decides."""
-    about, task = model.about, TASKS[data.task]
+    about, task = runtime.model.about, TASKS[data.task]
     if not trained.run or not trained.run.tested or about.threshold is None:
         return []
     try:
@@ -168,7 +168,6 @@ def _test_measurements(trained: TrainedRun, model: ModelFolder, data: FaceDataMo
     except DataError as error:
         say(f"note: the card has no test rows. {error}")
         return []
-    runtime = Runtime(model, precision="32")
     return [
         measurement(
             task,

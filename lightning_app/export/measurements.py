@@ -57,7 +57,8 @@ def decided_table(
     if cohort:
         offsets = scored.of_pairs(cohort.offsets(unit(outputs), own_centres))
         table["score"] = normalised(table["score"].to_numpy(), *offsets)
-    poor = scored.pairs_with(np.array([retakes and bool(look.retake) for look in scored.looks()]))
+    poor_faces = [bool(look.retake) for look in scored.looks()] if retakes else [False] * len(scored)
+    poor = np.logical_or(*scored.of_pairs(np.array(poor_faces)))
     refused = pd.Categorical.from_codes(poor.astype(np.int8), ["", Outcome.RETAKE.value])
     return table.assign(score=table["score"].mask(poor, RecognitionModel.lowest_score), refused=refused)
 
