@@ -13,7 +13,7 @@ from datamodules.liveness.scored_set import LivenessSet
 from datamodules.protocols.protocol import require_classes
 from datamodules.protocols.selection import Pool
 from datamodules.recognition.pairs import pairs_within_groups
-from datamodules.recognition.splits import read_faces, with_face
+from datamodules.recognition.splits import read_faces, some_of_each, with_face
 from datamodules.recognition.verification_set import Pairing, VerificationSet, verification_set
 from datamodules.store import Store
 from datamodules.whole_sets import IMAGES_PER_IDENTITY
@@ -72,7 +72,7 @@ def _pairs(name: str, store: Store, grouping: Grouping, image_size: int) -> Eval
     if official is not None and (faces["identity"] == "").any():  # only the pairs say who is who
         return VerificationSet(name, [store], shown, official, image_size, official=True)
     found = with_face(faces)
-    chosen = found.sample(frac=1, random_state=0).groupby("identity").head(IMAGES_PER_IDENTITY).sort_index()
+    chosen = some_of_each(found, IMAGES_PER_IDENTITY, seed=0)
     if grouping.columns:
         _require_pairs(chosen, store, grouping)
     if chosen.empty:

@@ -144,7 +144,7 @@ def of_export(content: bytes, salt: str, datasets: Sequence[str]) -> list[Finger
     """From a model folder's file in either format. `datasets` are the readers of its training data."""
     if content.startswith(PACKED_START):
         return unpacked(content)
-    source = "" if any(SOURCES[name].terms == OWN_TERMS for name in datasets) else "+".join(datasets)
+    source = "" if any(SOURCES[name].is_own for name in datasets) else "+".join(datasets)
     hashes = np.frombuffer(content, DIGEST)
     return [
         Fingerprints("training", source, "", np.empty(0, object), hashes, np.empty(0, np.int64), salt=salt)

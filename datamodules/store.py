@@ -17,7 +17,7 @@ from datamodules.faces.crop_settings import CropSettings
 from datamodules.faces.images import decode_image, resized
 from datamodules.faces.quality import Look, crop_retake_reason, crop_shows_quality
 from datamodules.limits import check_format_version
-from datamodules.sources.catalogue import OWN_TERMS, SOURCES, Task
+from datamodules.sources.catalogue import SOURCES, Task
 from datamodules.sources.records import FILE_DIGEST
 
 FORMAT_VERSION = 1
@@ -55,7 +55,7 @@ class Store:
             check_format_version(self.settings.get("format_version"), FORMAT_VERSION, folder)
             self.dataset: str = self.settings["dataset"]
             self.task: Task = SOURCES[self.dataset].task
-            self.is_own = SOURCES[self.dataset].terms == OWN_TERMS
+            self.is_own = SOURCES[self.dataset].is_own
             self.crop = CropSettings(**self.settings["crop"])
             self.synthetic: bool = self.settings["synthetic"]
             sizes: dict[str, int] = self.settings["shards"]

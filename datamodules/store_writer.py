@@ -26,7 +26,7 @@ from datamodules.faces.extraction import NO_FACE_PROBLEM, Extracted
 from datamodules.faces.media import ImageFile, MediaFile
 from datamodules.limits import MIB, check_format_version
 from datamodules.locks import locked
-from datamodules.sources.catalogue import OWN_TERMS, SOURCES
+from datamodules.sources.catalogue import SOURCES
 from datamodules.sources.records import FILE_DIGEST, TEXT_COLUMNS, Record
 from datamodules.store import (
     FORMAT_VERSION,
@@ -207,7 +207,7 @@ class StoreWriter:
 
     def _file_digests(self, records: Sequence[Record], crops: np.ndarray) -> dict[str, np.ndarray]:
         """They identify own files whichever frames are kept. Published data is known by its names."""
-        if SOURCES[self._settings["dataset"]].terms != OWN_TERMS:
+        if not SOURCES[self._settings["dataset"]].is_own:
             return {}
         digests = np.full(len(records), NO_DIGEST, DIGEST)
         for position in np.flatnonzero(crops).tolist():

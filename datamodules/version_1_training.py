@@ -10,7 +10,7 @@ import numpy as np
 from datamodules.digests import DIGEST
 from datamodules.fingerprints import Fingerprints, Samples, Seen, name_scope
 from datamodules.protocols.selection import Pool
-from datamodules.sources.catalogue import OWN_TERMS, SOURCES
+from datamodules.sources.catalogue import SOURCES
 from datamodules.sources.spelling import folded
 from datamodules.store import Store, is_prepared
 
@@ -19,7 +19,7 @@ def from_subjects(folder: Path, subjects: Sequence[str], dataset: str, synthetic
     """For a checkpoint, which names the subjects that it took from `folder`."""
     names = np.array([folded(name) for name in subjects if name], object)
     if not is_prepared(folder):
-        source = "" if SOURCES[dataset].terms == OWN_TERMS else dataset
+        source = "" if SOURCES[dataset].is_own else dataset
         scope = name_scope(folder.name, dataset, synthetic)
         return Fingerprints("training", source, scope, names, np.empty(0, DIGEST), np.empty(0, np.int64))
     store = Store(folder)

@@ -14,7 +14,7 @@ from datamodules.liveness.scored_set import LivenessSet
 from datamodules.protocols.protocol import require_classes
 from datamodules.protocols.selection import Pool
 from datamodules.recognition.pairs import dev_pairs
-from datamodules.recognition.splits import read_faces, with_face
+from datamodules.recognition.splits import read_faces, some_of_each, with_face
 from datamodules.recognition.verification_set import Pairing, VerificationSet, verification_set
 from datamodules.store import Store
 
@@ -53,5 +53,5 @@ def whole_set(store: Store, image_size: int, by: Sequence[str] = (), official: b
     if official and not by and store.pairs() is not None:
         return verification_set(store, image_size, Pairing())
     faces = read_faces([store]).assign(**groups)
-    chosen = with_face(faces).sample(frac=1, random_state=0).groupby("identity").head(IMAGES_PER_IDENTITY)
-    return VerificationSet(store.name, [store], faces, dev_pairs(chosen.sort_index(), 0), image_size)
+    chosen = some_of_each(with_face(faces), IMAGES_PER_IDENTITY, seed=0)
+    return VerificationSet(store.name, [store], faces, dev_pairs(chosen, 0), image_size)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from modules.metrics import intervals, pad, verification
@@ -51,6 +52,10 @@ class Task:
 
     def metric(self, key: str) -> Metric:
         return next(metric for metric in self.metrics if metric.key == key)
+
+    def blank_outputs(self, count: int) -> np.ndarray:
+        """Shaped like a model's, for a score table of which only the names and labels matter."""
+        return np.ones(count if self.scores_are_probabilities else (count, 1))
 
 
 LIVENESS = Task(

@@ -55,6 +55,11 @@ def with_face(faces: pd.DataFrame) -> pd.DataFrame:
     return faces[faces["crop"] != NO_CROP]
 
 
+def some_of_each(faces: pd.DataFrame, most: int, seed: int) -> pd.DataFrame:
+    """Up to `most` random faces of each identity, in their original order."""
+    return faces.sample(frac=1, random_state=seed).groupby("identity").head(most).sort_index()
+
+
 def shuffled_identities(faces: pd.DataFrame, seed: int, purpose: str) -> pd.DataFrame:
     """Each identity's first row, in an order that does not depend on the order of the rows."""
     people = faces.drop_duplicates("identity")
@@ -88,8 +93,8 @@ def training_and_dev(
         )
     barred = _seen_identities(stores, faces, of_role(seen, "training"))
     is_dev = faces["identity"].isin(_share_of_each_group(pairable, count, barred, "dev"))
-    dev = faces[is_dev].sample(frac=1, random_state=seed).groupby("identity").head(DEV_IMAGES_PER_IDENTITY)
-    return pools_of(stores, faces[~is_dev]), pools_of(stores, dev.sort_index())
+    dev = some_of_each(faces[is_dev], DEV_IMAGES_PER_IDENTITY, seed)
+    return pools_of(stores, faces[~is_dev]), pools_of(stores, dev)
 
 
 def _seen_identities(stores: Sequence[Store], faces: pd.DataFrame, seen: Seen) -> set[str]:

@@ -28,6 +28,10 @@ class Source(NamedTuple):
     test_only: bool = False  # it ships verification pairs, and is never trained on
     reader: str = ""  # the module in this package, unless it has the dataset's name
 
+    @property
+    def is_own(self) -> bool:
+        return self.terms == OWN_TERMS
+
 
 IDIAP = "the Idiap Research Institute"
 CASIA = "the Institute of Automation, Chinese Academy of Sciences (CASIA)"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from datamodules.errors import DataError
 from datamodules.faces.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, media_file
-from datamodules.faces.signatures import picture_format
+from datamodules.faces.signatures import first_bytes, picture_format
 from datamodules.sources.catalogue import SYNTHETIC_MARKER
 from datamodules.sources.files import named, suffix, walk
 from datamodules.sources.records import Skipped
@@ -85,9 +85,8 @@ def own_files(source: Path, subject_folder: int | None = None, stills_only: bool
 def _why_not_by_content(path: Path, stills_only: bool) -> str:
     picture = picture_format(path)
     if not picture:
-        with path.open("rb") as file:
-            if not VIDEO_START.match(file.read(256)):
-                return NOT_MEDIA
+        if not VIDEO_START.match(first_bytes(path, 256)):
+            return NOT_MEDIA
         if stills_only:
             return "a video, and identities are read from stills"
     if picture not in UNMISTAKABLE:

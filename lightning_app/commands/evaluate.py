@@ -15,15 +15,14 @@ NO_THRESHOLD = "HTER, APCER, BPCER and ACER need a threshold: pass --dev FILE or
 def main(argv: Sequence[str]) -> None:
     options = _parser().parse_args(argv)
     from lightning_app.reports.results import results_tables
-    from lightning_app.reports.score_files import read_scores
+    from lightning_app.reports.score_files import given_threshold, read_scores
     from lightning_app.reports.tables import print_tables
     from lightning_app.runs.records import Results
     from lightning_app.tasks import TASKS
-    from modules.metrics.thresholds import Threshold
 
     task = TASKS[options.task]
     own = {options.own_option: getattr(options, options.own_option)}
-    threshold = None if options.threshold is None else Threshold(options.threshold, "Given with --threshold.")
+    threshold = given_threshold(options.threshold)
     if threshold and own.get("fmr") is not None:
         raise CommandError("--threshold and --fmr both set the threshold. Pass one of them.")
     table = read_scores(options.file, task.layout)

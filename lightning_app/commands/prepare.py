@@ -11,7 +11,7 @@ from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings, DetectorName
 from datamodules.liveness_settings import LIVENESS_SETTINGS
 from datamodules.sources.aligned import as_aligned, look_aligned
-from datamodules.sources.catalogue import OWN_TERMS, SOURCES, SYNTHETIC_MARKER, Task, list_source
+from datamodules.sources.catalogue import SOURCES, SYNTHETIC_MARKER, Task, list_source
 from lightning_app.commands.options import command_parser
 from lightning_app.errors import CommandError
 from lightning_app.reports.terminal import print_json, progress_bar
@@ -110,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
 def _reader_options(options: argparse.Namespace) -> dict[str, int]:
     if options.subject_folder is None:
         return {}
-    if SOURCES[options.dataset].terms != OWN_TERMS:
+    if not SOURCES[options.dataset].is_own:
         raise CommandError("--subject_folder is for liveness_folder and identity_folder.")
     if options.subject_folder < 1:
         raise CommandError("--subject_folder counts from 1.")

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from datamodules.evaluation_sets import EvaluationSet
@@ -66,8 +65,7 @@ def calibrate(
     if equalise:
         known_groups(_faces(scored))
     # Whether the sample supports the target follows from its counts, so it is refused before any scoring.
-    blank = np.ones(len(scored) if task.scores_are_probabilities else (len(scored), 1))
-    threshold_for_target(scored.score_table(blank), rate, target, worst_group)
+    threshold_for_target(scored.score_table(task.blank_outputs(len(scored))), rate, target, worst_group)
 
     network = Runtime(model, runtime, precision)
     outputs = network_outputs(network, scored)

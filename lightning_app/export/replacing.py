@@ -18,6 +18,7 @@ from modules.errors import ModelError
 # What `export` and `import` decide. The rest of a calibrated model's description is its calibration.
 NETWORK_FIELDS = ("crop", "architecture", "model_class", "batch", "network_id", "files", "digests", "checks")
 ORIGIN_FIELDS = ("training", "salt", "pretrained", "imported")
+DISPOSABLE = (".DS_Store", "Thumbs.db")  # file managers' own, which go with a folder that is replaced
 
 
 @contextmanager
@@ -104,7 +105,7 @@ def _check_replaceable(path: Path, check_content: Callable[[Path], None]) -> Non
 def _check_is_model(path: Path) -> None:
     ours = (files.DESCRIPTION_FILE, files.CARD_FILE, *files.FIXED_FILES) if description_in(path) else ()
     for entry in sorted(path.iterdir()):
-        if not entry.is_file() or entry.name not in (*ours, ".DS_Store", "Thumbs.db"):
+        if not entry.is_file() or entry.name not in (*ours, *DISPOSABLE):
             raise ModelError(
                 f"{path} holds {entry.name}, which is no part of an export. Give --out a new folder."
             )

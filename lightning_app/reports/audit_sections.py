@@ -14,7 +14,13 @@ from lightning_app.reports.entries import caveat_labels, caveats, lookup, signed
 from lightning_app.reports.findings import findings, grouping_name
 from lightning_app.reports.group_figures import group_curves, refused_rows, with_gaps, with_refusals
 from lightning_app.reports.results import by_task, results_tables
-from lightning_app.reports.score_files import ScoreOptions, read_all_columns, read_scores, task_of
+from lightning_app.reports.score_files import (
+    ScoreOptions,
+    given_threshold,
+    read_all_columns,
+    read_scores,
+    task_of,
+)
 from lightning_app.reports.sections import Section
 from lightning_app.reports.tables import Table
 from lightning_app.runs.folder import Run
@@ -23,7 +29,6 @@ from lightning_app.tasks import TASKS, Figures, Task
 from modules.errors import ScoreError
 from modules.metrics.pad import score_sign
 from modules.metrics.score_table import checked
-from modules.metrics.thresholds import Threshold
 
 GAP_METHOD = (
     "Each row has the widest gap whose interval excludes zero, or else the widest. Its 95% interval holds "
@@ -95,7 +100,7 @@ def file_sections(path: Path, options: ScoreOptions) -> list[Section]:
     task = options.task or task_of(unchecked, path)
     table = checked(unchecked, task.layout, str(path))
     dev = read_scores(options.dev, task.layout) if options.dev else None
-    threshold = None if options.threshold is None else Threshold(options.threshold, "Given with --threshold.")
+    threshold = given_threshold(options.threshold)
     direction = {"higher_is": options.higher_is} if options.higher_is else {}
     figures = with_gaps(task, table, task.measure(table, dev, threshold=threshold, **direction))
     figures = with_refusals(task, table, refused := refused_rows(unchecked), figures)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lightning_app.errors import CommandError
 from lightning_app.reports.entries import caveat_labels, caveats
-from lightning_app.reports.score_files import fitting_tasks, read_all_columns, read_scores
+from lightning_app.reports.score_files import fitting_tasks, given_threshold, read_all_columns, read_scores
 from lightning_app.runs.folder import Run
 from lightning_app.runs.records import Results
 from lightning_app.tasks import RECOGNITION, TASKS, Task
@@ -98,9 +98,7 @@ def _test_sets(
 
 
 def _scores(side: Side, results: Results | None, test_set: str) -> _Scores:
-    file, threshold = side.path, None
-    if side.threshold is not None:
-        threshold = Threshold(side.threshold, "Given with --threshold.")
+    file, threshold = side.path, given_threshold(side.threshold)
     if results:
         file, figures = Run(side.path).test_scores(test_set), results.test_sets[test_set]
         if figures.get("threshold") is not None:

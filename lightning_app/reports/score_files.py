@@ -9,6 +9,7 @@ from datamodules.tables import numbers, read_table
 from lightning_app.errors import CommandError
 from lightning_app.tasks import RECOGNITION, TASKS, Task
 from modules.metrics.score_table import Layout, checked, has_own_marks
+from modules.metrics.thresholds import Threshold
 
 
 class ScoreOptions(NamedTuple):
@@ -18,6 +19,10 @@ class ScoreOptions(NamedTuple):
     dev: Path | None = None
     threshold: float | None = None
     higher_is: str | None = None
+
+
+def given_threshold(value: float | None) -> Threshold | None:
+    return None if value is None else Threshold(value, "Given with --threshold.")
 
 
 def read_scores(path: Path, layout: Layout) -> pd.DataFrame:

@@ -117,9 +117,7 @@ def _add_feature_map(
 
     try:
         trained = TrainedRun.find(run.folder, root=options.root)
-        data = trained.data(
-            **run.config["data"]["init_args"] | {"root": trained.data_root}
-        )  # a retest's differ
+        data = trained.tested_data()
         section.pictures["Features"] = [
             feature_map(trained.model(), data, results, scores, options.points, options.faces)
         ]

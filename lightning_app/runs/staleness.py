@@ -20,9 +20,7 @@ DESCRIBING = ["sample", "label", "attack", "subject", "subject_b", "group", "gro
 def is_stale(run: Run, root: Path | None = None) -> bool | None:
     """None if that cannot be told, as when the data or the checkpoint is gone."""
     try:
-        trained = TrainedRun.find(run.folder, root=root)
-        settings = run.config["data"]["init_args"] | {"root": trained.data_root}  # a retest has its own
-        return not describes(run, trained.data(**settings))
+        return not describes(run, TrainedRun.find(run.folder, root=root).tested_data())
     except (CommandError, ModelError, NotPreparedError):
         return None
     except DataError:  # it could not be tested like this, so it has changed
@@ -43,7 +41,7 @@ def _lists_the_same(path: Path, scored: EvaluationSet, task: str) -> bool:
     """Results of format version 1 have no digests, but their score files hold names and labels."""
     if not path.is_file():
         return False
-    blank = np.ones(len(scored) if TASKS[task].scores_are_probabilities else (len(scored), 1))
+    blank = TASKS[task].blank_outputs(len(scored))
     before, now = pd.read_csv(path, dtype=str, keep_default_na=False), scored.score_table(blank)
     columns = before.columns.intersection(now.columns).intersection(DESCRIBING)
     return np.array_equal(before[columns], now[columns].astype(str))

@@ -98,6 +98,11 @@ class TrainedRun:
         _ = data.division
         return data
 
+    def tested_data(self) -> FaceDataModule:
+        """As its folder's config has it: a retest's differs from the checkpoint's."""
+        settings = (self.run.config if self.run else self.recipe)["data"]["init_args"]
+        return self.data(**settings | {"root": self.data_root})
+
     def seen(self, root: Path | None = None) -> list[Fingerprints]:
         """What it was trained and picked on. Format version 1 has only names, which `root` fills in."""
         about = self.checkpoint.about

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from lightning_app.errors import CommandError
+from lightning_app.export.replacing import DISPOSABLE
 from lightning_app.runs.folder import PAGE_FILE, RESULTS_FILE, Run
-
-LITTER = (".DS_Store", "Thumbs.db")
 
 
 def check_is_audit(path: Path) -> None:
@@ -13,7 +12,7 @@ def check_is_audit(path: Path) -> None:
     if run.is_audit:
         ours = {path / RESULTS_FILE, path / PAGE_FILE, run.dev_scores.parent}
         ours |= set(map(run.test_scores, run.results.test_sets))
-    if other := next((e for e in path.rglob("*") if e not in ours and e.name not in LITTER), None):
+    if other := next((e for e in path.rglob("*") if e not in ours and e.name not in DISPOSABLE), None):
         raise CommandError(
             f"{path} holds {other.relative_to(path)}, which is no part of an audit. Give --out a new folder."
         )
