@@ -1,7 +1,8 @@
 """Does `calibrate --equalise` even out women's and men's false matches on LFW, for people it has not seen?
 
-LFW's people are halved three times. One half calibrates the model for FMR 0.1%; the other is scored on every
-pair within a gender. The method was chosen on 16 other halvings of the same people.
+LFW's people are halved. One half calibrates the model for FMR 0.1%; the other is scored on every pair within
+a gender. Three halvings go through the command line, and 50 more through its fit alone, to show the spread.
+The method was chosen on other halvings of the same people.
 """
 
 import argparse
@@ -14,14 +15,16 @@ import pandas as pd
 
 from benchmarks.measure import run_command
 from datamodules.faces.images import decode_image
+from lightning_app.export.equalising import FNMR_ALLOWANCE, fit_cohort
 from lightning_app.inference.api import RecognitionModel
 from lightning_app.inference.cohort import Cohort
-from lightning_app.inference.embeddings import similarities
+from lightning_app.inference.embeddings import similarities, unit
 from lightning_app.inference.scoring import BATCH_SIZE
 from modules.metrics.thresholds import highest_rejected
 
 FMR = 0.1
-SEEDS = (0, 1, 2)
+SEEDS, FURTHER_SEEDS = (0, 1, 2), range(3, 53)
+EVEN_RATIOS = (0.8, 1.25)
 
 
 def embeddings(model: RecognitionModel, files: list[Path]) -> np.ndarray:
@@ -59,6 +62,23 @@ def equalised(model: Path, lfw: Path, faces: pd.DataFrame, work: Path) -> Recogn
     return RecognitionModel(work / "model")
 
 
+def half_of(faces: pd.DataFrame, seed: int) -> pd.Series:
+    people = np.sort(faces["identity"].unique().astype(str))
+    return faces["identity"].isin(np.random.default_rng(seed).permutation(people)[: len(people) // 2])
+
+
+def print_spread(faces: pd.DataFrame, vectors: np.ndarray) -> None:
+    rows = []
+    for calibrates in (half_of(faces, seed) for seed in FURTHER_SEEDS):
+        cohort, _ = fit_cohort(unit(vectors[calibrates]), faces[calibrates].reset_index(drop=True), FMR)
+        plain, even = (rates(faces[~calibrates], vectors, one, None) for one in (None, cohort))
+        rows.append({"ratio": even["ratio"], "FNMR over plain": even["FNMR all"] / plain["FNMR all"]})
+    found = pd.DataFrame(rows)
+    print(found.describe().round(3).to_string())
+    print(f"{found['ratio'].between(*EVEN_RATIOS).sum()} ratios are within {EVEN_RATIOS}")
+    print(f"{(found['FNMR over plain'] <= FNMR_ALLOWANCE).sum()} FNMRs are within {FNMR_ALLOWANCE}x")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="a model folder, as of `livefair import sface`")
@@ -70,11 +90,9 @@ def main() -> None:
         pd.read_csv(options.lfw / "labels.csv").rename(columns={"gender": "group"}).dropna(ignore_index=True)
     )
     vectors = embeddings(RecognitionModel(options.model), [options.lfw / path for path in faces["path"]])
-    people, rows = np.sort(faces["identity"].unique().astype(str)), {}
+    rows = {}
     for seed in SEEDS:
-        calibrates = faces["identity"].isin(
-            np.random.default_rng(seed).permutation(people)[: len(people) // 2]
-        )
+        calibrates = half_of(faces, seed)
         with tempfile.TemporaryDirectory() as work:
             model = equalised(options.model, options.lfw, faces[calibrates], Path(work))
         cohort, others = model.runtime.model.cohort, faces[~calibrates]
@@ -82,6 +100,7 @@ def main() -> None:
         rows[seed, "equalised"] = rates(others, vectors, cohort, None)
         rows[seed, "equalised, its own threshold"] = rates(others, vectors, cohort, model.threshold)
     print(pd.DataFrame.from_dict(rows, orient="index").round(3).to_string())
+    print_spread(faces, vectors)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,12 @@ PEOPLE_PER_CENTRE = 5  # so that no stored vector is one person's
 FEWEST_PEOPLE = 50  # in each group
 MOST_CENTRES = 500
 MOST_FACES = 3000  # of each group, for choosing the strength
-STRENGTHS = np.arange(31) / 10
+STRENGTHS = np.arange(41) / 20
+# A small cohort's offsets are noisy, and reject genuine pairs that its few people cannot reveal. On LFW, a
+# strength up to the cube root of a group's people over this number costs others under a tenth of their FNMR.
+PEOPLE_FOR_STRENGTH_1 = 125
 FNMR_ALLOWANCE = 1.1
-LOOSER = 3  # groups are compared at this multiple of the target, whose own false matches are of few people
+LOOSER = 5  # groups are compared at this multiple of the target, whose own false matches are of few people
 
 
 class _Pairs(NamedTuple):
@@ -70,7 +73,8 @@ def fit_cohort(vectors: np.ndarray, faces: pd.DataFrame, fmr: float) -> tuple[Co
     cohort = replace(cohort, usual=float(cohort.offsets(vectors, own_centres).mean()))
     offsets = cohort.offsets(vectors, own_centres)
     genuine, impostors = zip(*(_pairs(rows, vectors, offsets) for rows in groups), strict=True)
-    return replace(cohort, strength=_strength(genuine, impostors, fmr)), own_centres
+    strengths = STRENGTHS[STRENGTHS**3 <= fewest / PEOPLE_FOR_STRENGTH_1]
+    return replace(cohort, strength=_strength(strengths, genuine, impostors, fmr)), own_centres
 
 
 def _clusters(people: np.ndarray) -> list[np.ndarray]:
@@ -93,14 +97,16 @@ def _pairs(rows: pd.DataFrame, vectors: np.ndarray, offsets: np.ndarray) -> tupl
     return genuine, impostors
 
 
-def _strength(genuine: Sequence[_Pairs], impostors: Sequence[_Pairs], fmr: float) -> float:
+def _strength(
+    strengths: np.ndarray, genuine: Sequence[_Pairs], impostors: Sequence[_Pairs], fmr: float
+) -> float:
     """The one that brings the groups' own thresholds closest, of those that cost few genuine pairs."""
     spreads, rejected = [], []
-    for strength in STRENGTHS.tolist():
+    for strength in strengths.tolist():
         scores = [pairs.scores(strength) for pairs in impostors]
         spreads.append(np.std([highest_rejected(own, LOOSER * fmr) for own in scores]))
         threshold = np.mean([highest_rejected(own, fmr) for own in scores])
         rejected.append(sum((pairs.scores(strength) <= threshold).sum() for pairs in genuine))
     # A count of few errors varies by about its root, which is no cost of the cohort's.
     allowed = max(FNMR_ALLOWANCE * rejected[0], rejected[0] + np.sqrt(rejected[0]) + 1)
-    return float(STRENGTHS[np.where(np.array(rejected) <= allowed, spreads, np.inf).argmin()])
+    return float(strengths[np.where(np.array(rejected) <= allowed, spreads, np.inf).argmin()])

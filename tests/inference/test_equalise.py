@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import statistics
 
 import cv2
 import numpy as np
@@ -106,14 +107,22 @@ def test_the_cohort_is_balanced_and_holds_no_person_or_group(calibrate, folder, 
     assert sorted(nearest) != list(nearest) and "alike" not in json.dumps(stored)
 
 
-def test_offsets_equal_a_plain_loop():
+@pytest.mark.parametrize(
+    ("unnamed", "count", "deviations"), [((), 15, 2), (("nearest_share", "deviations"), 3, 0)]
+)
+def test_a_stored_cohorts_offsets_equal_a_plain_loop(unnamed, count, deviations):
     rng = np.random.default_rng(0)
     centres, vectors, own = unit(rng.normal(size=(60, 8))), unit(rng.normal(size=(9, 8))), np.arange(9) - 1
-    for vector, skipped, offset in zip(
-        vectors, own, Cohort(centres, 2, 0.1).offsets(vectors, own), strict=True
-    ):
+    stored = {name: value for name, value in Cohort(centres, 2, 0.1).stored().items() if name not in unnamed}
+    for vector, skipped, offset in zip(vectors, own, Cohort.read(stored).offsets(vectors, own), strict=True):
         cosines = sorted(centre @ vector for number, centre in enumerate(centres) if number != skipped)
-        assert offset == pytest.approx(2 * (np.mean(cosines[-3:]) - 0.1))
+        crowding = statistics.mean(cosines[-count:]) + deviations * statistics.pstdev(cosines[-count:])
+        assert offset == pytest.approx(2 * (crowding - 0.1), abs=0.005)  # centres are stored in 16 bits
+
+
+def test_a_small_cohort_is_applied_gently(calibrate, tmp_path):
+    calibrate("--equalise", data=write_people(tmp_path / "few", 3, (50, 50)))
+    assert 0 < description(tmp_path / "model")["cohort"]["strength"] <= 0.7
 
 
 @pytest.mark.parametrize(("people", "cause"), [((60, 0), "two groups"), ((60, 20), "'varied' has 20")])
