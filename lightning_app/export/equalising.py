@@ -73,7 +73,7 @@ def fit_cohort(vectors: np.ndarray, faces: pd.DataFrame, fmr: float) -> tuple[Co
     cohort = replace(cohort, usual=float(cohort.offsets(vectors, own_centres).mean()))
     offsets = cohort.offsets(vectors, own_centres)
     genuine, impostors = zip(*(_pairs(rows, vectors, offsets) for rows in groups), strict=True)
-    strengths = STRENGTHS[STRENGTHS**3 <= fewest / PEOPLE_FOR_STRENGTH_1]
+    strengths = STRENGTHS[np.cbrt(fewest / PEOPLE_FOR_STRENGTH_1) >= STRENGTHS]
     return replace(cohort, strength=_strength(strengths, genuine, impostors, fmr)), own_centres
 
 

@@ -120,9 +120,10 @@ def test_a_stored_cohorts_offsets_equal_a_plain_loop(unnamed, count, deviations)
         assert offset == pytest.approx(2 * (crowding - 0.1), abs=0.005)  # centres are stored in 16 bits
 
 
-def test_a_small_cohort_is_applied_gently(calibrate, tmp_path):
+def test_a_small_cohort_is_applied_gently_even_against_a_wide_gap(calibrate, tmp_path, monkeypatch):
+    monkeypatch.setitem(LIKENESS, "alike", 1.0)
     calibrate("--equalise", data=write_people(tmp_path / "few", 3, (50, 50)))
-    assert 0 < description(tmp_path / "model")["cohort"]["strength"] <= 0.7
+    assert description(tmp_path / "model")["cohort"]["strength"] == 0.7
 
 
 @pytest.mark.parametrize(("people", "cause"), [((60, 0), "two groups"), ((60, 20), "'varied' has 20")])
