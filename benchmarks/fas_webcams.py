@@ -34,8 +34,7 @@ SMALL_LDCFORMER = {"base": "fas_realtime.yaml", "data.image_size": 112, "trainer
 RECIPES: dict[str, dict[str, Any]] = {
     "fas_own": {"base": "fas_own.yaml"},
     "small": {"base": "fas_own_small.yaml"},
-    # The middle half of this crop is the face with a margin of 0.2.
-    "face_only": {"base": "fas_own.yaml", "model.views": ["face"], "data.crop_margin": 1.4},
+    "face_only": {"base": "fas_own.yaml", "model.views": ["face"]},
     "ldcformer_ls": SMALL_LDCFORMER | {f"model.{term}_weight": 0 for term in ("dual", "sc", "trip", "tran")},
     "ldcformer_all": SMALL_LDCFORMER,
 }

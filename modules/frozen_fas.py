@@ -43,7 +43,7 @@ class FrozenFAS(FaceModel):
         pretrained: bool = True,
         views: Sequence[ViewName] = ("face", "wide"),
         blocks: Sequence[int] = (4, 12),
-        penalty: float = 1.5,
+        penalty: float = 15.0,
         image_size: int = 0,
     ) -> None:
         super().__init__()

@@ -7,14 +7,14 @@ model:
     backbone: vit_small_patch14_dinov2.lvd142m
     views: [face, wide]
     blocks: [4, 12]
-    penalty: 1.5
+    penalty: 15
 data:
   class_path: datamodules.liveness.datamodule.LivenessDataModule
   init_args:
     root: data
     train: [liveness_folder]
-    crop_margin: 1.7
-    crop_size: 504
+    crop_margin: 1.4 # so the face view, its middle half, has a margin of 0.2
+    crop_size: 336
     image_size: 336 # two views of 168
     batch_size: 64
     threshold_anchor: 9

@@ -13,9 +13,7 @@ from modules.networks.backbones import Normalisation, create_backbone
 
 ViewName = Literal["face", "wide"]
 USUAL_LEVEL, USUAL_CONTRAST = 114, 58  # ImageNet's mean and deviation, of 255
-# The head aims at 1 for live and -1 for an attack. On unseen cameras it reaches about half of that, and live
-# faces fall shorter, since a few people supply them all. Both constants come from held-out cameras.
-LOG_ODDS_SCALE, LIVE_ALLOWANCE = 8.0, 0.1
+LOG_ODDS_SCALE = 8.0  # the head aims at 1 and -1, and reaches about half of that on unseen cameras
 
 
 class FrozenViews(nn.Module):
@@ -68,7 +66,7 @@ class FrozenViews(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Live log-odds, (B,)."""
-        return LOG_ODDS_SCALE * (self.head(self.features(images)) + LIVE_ALLOWANCE)
+        return LOG_ODDS_SCALE * self.head(self.features(images))
 
     def patch_evidence(self, image: Tensor) -> Tensor:
         """What each patch of an (H, W, 3) image adds to the head's output: (V, h, w)."""

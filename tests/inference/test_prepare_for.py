@@ -21,7 +21,7 @@ def crop_in(folder):
 @pytest.mark.parametrize(
     ("config", "options", "size", "margin"),
     [
-        ("base: fas_own.yaml", ["--margin", 1.7], 504, 1.7),
+        ("base: fas_own.yaml", ["--margin", 1.4], 336, 1.4),
         ("base: fas_own.yaml\ndata.crop_margin: 1\ndata: {init_args: {crop_size: 64}}", [], 64, 1),
         ("base: fas_ocim.yaml", ["--size", 48], 48, 0.2),
     ],
@@ -40,7 +40,7 @@ def test_a_model_gives_its_crop(prepare, tmp_path, fas_model):
 @pytest.mark.parametrize(
     ("config", "options", "message"),
     [
-        ("base: fas_own.yaml", ["--size", 224], "--size follows from mine.yaml, which gives 504"),
+        ("base: fas_own.yaml", ["--size", 224], "--size follows from mine.yaml, which gives 336"),
         ("base: fas_own_small.yaml", ["--detector", "mtcnn"], "which gives yunet"),
         ("base: fr_balancedface.yaml", [], "needs recognition data"),
         ("base: fas_own.yaml\ndata.crop_size: wide", [], "crop_size is 'wide'"),
