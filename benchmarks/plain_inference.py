@@ -13,6 +13,7 @@ import numpy as np
 
 from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import shared_detector
+from datamodules.faces.face import Face
 from lightning_app.inference.model_folder import open_model
 from lightning_app.inference.scoring import as_scores
 
@@ -29,18 +30,36 @@ def eager_network(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
     return lambda faces: outputs(torch.tensor(faces, device=device)).cpu().numpy()
 
 
+def plain_mtcnn() -> Callable[[np.ndarray], list[Face]]:
+    """facenet-pytorch's, as it comes, for the largest face."""
+    import torch
+    from facenet_pytorch import MTCNN
+
+    detector = MTCNN(device="cuda" if torch.cuda.is_available() else "cpu").eval()
+
+    def detect(image: np.ndarray) -> list[Face]:
+        boxes, _, points = detector.detect(image, landmarks=True)
+        return [] if boxes is None else [Face(boxes[0].astype(float), points[0].astype(float), 1)]
+
+    return detect
+
+
+def _plain_yunet(image: np.ndarray) -> list[Face]:
+    detector = shared_detector("yunet")
+    return detector.confident(detector.candidates(image, [max(image.shape)]))
+
+
 class PlainModel:
     def __init__(self, folder: Path) -> None:
         self.crop, self.network = open_model(folder).about.crop, eager_network(folder)
-        self.detector = shared_detector(self.crop.detector)
+        self.detect = plain_mtcnn() if self.crop.detector == "mtcnn" else _plain_yunet
 
     def scores(self, source: Path) -> list[np.ndarray]:
         """The live probability or the embedding of each frame that has a face."""
         scores = []
         for frame in _decoded(source):
             image = cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-            type(self.detector).search_sides = (max(image.shape),)
-            if faces := self.detector.detect(image):
+            if faces := self.detect(image):
                 scores.append(as_scores(self.network(crop_face(image, faces[0], self.crop)[None]))[0])
         return scores
 

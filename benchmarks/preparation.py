@@ -17,6 +17,7 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import isolated, run_command, seconds
+from benchmarks.plain_inference import plain_mtcnn
 from benchmarks.results import SHARE_OF_LIMIT, Result, Target, Untimed
 from datamodules.cores import usable_cores
 from datamodules.demo.faces import draw_portrait
@@ -25,7 +26,6 @@ from datamodules.errors import DataError
 from datamodules.faces.crop_settings import ALIGNED_SIZE, CropSettings, DetectorName
 from datamodules.faces.crops import crop_face
 from datamodules.faces.detectors import shared_detector, yunet_weights
-from datamodules.faces.face import Face
 from datamodules.faces.frames import evenly_spaced
 from datamodules.liveness_settings import DEFAULT_FRAMES, DEFAULT_MARGIN, DEFAULT_SIZE
 
@@ -108,19 +108,14 @@ def _ours(source: Path, is_video: bool, detector: DetectorName) -> tuple[float, 
 
 
 def _plain(source: Path, is_video: bool) -> tuple[float, int]:
-    import torch
-    from facenet_pytorch import MTCNN
-
-    detector = MTCNN(device="cuda" if torch.cuda.is_available() else "cpu").eval()
+    detect = plain_mtcnn()
     box = CropSettings("box", DEFAULT_SIZE, DEFAULT_MARGIN)
     settings, suffix = (box, "png") if is_video else (CropSettings("aligned", ALIGNED_SIZE), "jpg")
     (out := source.with_name(f"{source.name}_plain")).mkdir()
     start, crops = time.perf_counter(), 0
     for path in sorted(source.glob("*/*")):
         for image in _kept_frames(path) if is_video else [cv2.imread(str(path))]:
-            boxes, _, points = detector.detect(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), landmarks=True)
-            if boxes is not None:
-                face = Face(boxes[0].astype(float), points[0].astype(float), 1)
+            for face in detect(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)):
                 cv2.imwrite(str(out / f"{crops}.{suffix}"), crop_face(image, face, settings))
                 crops += 1
     return time.perf_counter() - start, crops

@@ -10,6 +10,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def usable_threads() -> int:
+    """OMP_NUM_THREADS binds every runtime, as it does PyTorch."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() and int(asked) else usable_cores()
+
+
 def cores_per_rank(ranks: int) -> int:
     """Of a node's `ranks` processes. srun may have bound this one to its share already."""
     cores = usable_cores()

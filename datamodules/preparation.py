@@ -4,7 +4,6 @@ import hashlib
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -148,9 +147,6 @@ def _extract_task(records: list[Record], crop: CropSettings, frames: int) -> lis
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent saves its work, then stops the pool
     cv2.setNumThreads(0)
-    os.environ["OMP_NUM_THREADS"] = "1"
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -85,33 +85,16 @@ class Mtcnn(Detector):
     profile_breadth = 0.28
 
     def __init__(self) -> None:
-        import torch
-        from facenet_pytorch import MTCNN
+        from datamodules.faces.mtcnn import Cascade  # YuNet's users need not wait for ONNX's imports
 
-        with torch.random.fork_rng(devices=[]):  # building it draws random weights before loading its own
-            self._network = MTCNN(min_face_size=24).eval()
-        self._network.to(memory_format=torch.channels_last)  # its pooling is several times faster so
+        self._cascade = Cascade()
 
     def confidence_by_turn(self, image: np.ndarray, face: Face) -> list[float]:
-        import torch
-
-        thumbnails = torch.from_numpy(np.stack(_turned_thumbnails(image, face, margin=0, size=48)))
-        with torch.inference_mode():  # its last stage alone
-            _, _, probabilities = self._network.onet((thumbnails.permute(0, 3, 1, 2) - 127.5) / 128)
-        return probabilities[:, 1].tolist()
+        thumbnails = np.stack(_turned_thumbnails(image, face, margin=0, size=48))
+        return self._cascade.last_stage(thumbnails.transpose(0, 3, 1, 2))[0].ravel().tolist()
 
     def _detect(self, image: np.ndarray) -> list[Face]:
-        import torch
-
-        try:
-            with torch.inference_mode():  # saves bookkeeping on its many small operations
-                boxes, confidences, landmarks = self._network.detect(image, landmarks=True)
-        except (RuntimeError, ValueError, IndexError):  # its stages fail on candidates that leave the image
-            return []
-        if boxes is None:
-            return []
-        found = zip(boxes.astype(float), landmarks.astype(float), confidences, strict=True)
-        return [Face(box, points, float(confidence)) for box, points, confidence in found]
+        return self._cascade.faces(image)
 
 
 class YuNet(Detector):

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from datamodules.onnx_sessions import open_session
 from lightning_app.errors import CommandError
 from lightning_app.export.checks import TOLERANCES, difference, in_two_batches
 from lightning_app.export.import_options import GraphOptions, WrittenNetwork, trial_faces
 from lightning_app.export.onnx_files import PREFIX, OnnxFile, expand_weights, read_onnx_file
 from lightning_app.export.onnx_wrapper import INPUT, Pixels, Reading, with_own_outputs, wrapped
 from lightning_app.inference.model_folder import GRAPH_FILE
-from lightning_app.inference.onnx_runtime import as_network, open_session
+from lightning_app.inference.onnx_runtime import as_network
 from lightning_app.inference.runtimes import fixed_batches
 from modules.errors import ModelError
 

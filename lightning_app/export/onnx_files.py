@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, inliner, numpy_helper
 
 from datamodules.limits import MIB, check_file_size
-from lightning_app.inference.onnx_runtime import open_session
+from datamodules.onnx_sessions import open_session
 from modules.errors import ModelError
 
 MAX_GRAPH_BYTES = 2000 * MIB  # protobuf's own limit, less room for the wrapper

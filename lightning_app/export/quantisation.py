@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-from lightning_app.inference.onnx_runtime import open_session
+from datamodules.onnx_sessions import open_session
 from lightning_app.inference.runtimes import INT8_WEIGHT_LEVELS
 
 ACTIVATION_LEVELS = 255

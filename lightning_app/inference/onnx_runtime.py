@@ -1,16 +1,13 @@
 """The exported graph in ONNX Runtime, on a CPU."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from datamodules.onnx_sessions import open_session
 from lightning_app.inference.model_folder import GRAPH_FILE, INT8_FILE, ModelFolder
-from lightning_app.inference.runtimes import Network, Precision, RuntimeName, fixed_batches, threads
+from lightning_app.inference.runtimes import Network, Precision, RuntimeName, fixed_batches
 from modules.errors import ModelError
-
-SILENT = 4  # errors still raise
 
 
 def load(model: ModelFolder, name: RuntimeName, precision: Precision) -> Network:
@@ -31,17 +28,3 @@ def as_network(session: Any, batch: int | None) -> Network:
         return np.concatenate([session.run(None, {name_of_input: part})[0] for part in batches])
 
     return run
-
-
-def open_session(graph: Path | bytes) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library starts; the call below comes too late
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads(), SILENT
-    # Threads that spin between batches would take the cores from the face detector.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    # Version 1's int8 weights exceed INT8_WEIGHT_LEVELS. This gives them a slower kernel where they need it.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from datamodules.cores import usable_threads
 from lightning_app.inference.model_folder import GRAPH_FILE, INT8_FILE, ModelFolder
 from lightning_app.inference.runtimes import (
     INT8_WEIGHT_LEVELS,
@@ -15,7 +16,6 @@ from lightning_app.inference.runtimes import (
     Precision,
     RuntimeName,
     fixed_batches,
-    threads,
 )
 from modules.errors import ModelError
 
@@ -44,7 +44,7 @@ class _Compiled:
         with self._lock:
             in_bulk = max(len(images), self._previous_batch) > FEW_IMAGES
             self._previous_batch = len(images)
-            queue = self._queue(math.gcd(threads(), MOST_STREAMS) if in_bulk else 1)
+            queue = self._queue(math.gcd(usable_threads(), MOST_STREAMS) if in_bulk else 1)
             for place, part in enumerate(parts):
                 queue.start_async(part, (outputs, place))
             queue.wait_all()
@@ -53,7 +53,7 @@ class _Compiled:
     def _queue(self, streams: int) -> Any:
         if streams not in self._queues:
             settings = self._settings | {
-                "INFERENCE_NUM_THREADS": threads(),
+                "INFERENCE_NUM_THREADS": usable_threads(),
                 "PERFORMANCE_HINT": "THROUGHPUT" if streams > 1 else "LATENCY",
                 "NUM_STREAMS": str(streams),
                 "ENABLE_CPU_PINNING": False,

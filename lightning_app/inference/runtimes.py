@@ -1,6 +1,5 @@
 """Choosing and opening the library that runs an exported network."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -10,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from datamodules.cores import cpu_has_bfloat16, usable_cores
+from datamodules.cores import cpu_has_bfloat16
 from lightning_app.inference.model_folder import INT8_FILE, WEIGHTS_FILE, ModelFolder
 from lightning_app.runs.classes import may_be_loaded
 from modules.errors import ModelError
@@ -95,12 +94,6 @@ def fixed_batches(images: np.ndarray, size: int) -> Iterator[np.ndarray]:
     """The last one is filled up with copies."""
     for start in range(0, len(images), size):
         yield images.take(range(start, start + size), axis=0, mode="clip")
-
-
-def threads() -> int:
-    """OMP_NUM_THREADS binds every runtime, as it does PyTorch."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return int(asked) if asked.isdecimal() and int(asked) else usable_cores()
 
 
 def _suits(

@@ -11,10 +11,10 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+from datamodules.onnx_sessions import open_session
 from lightning_app.export import quantisation
 from lightning_app.export.quantisation import write_int8
 from lightning_app.inference.model_folder import INT8_FILE
-from lightning_app.inference.onnx_runtime import open_session
 from tests.inference.exports import CPU_CHOICES
 
 VERSION_1_LEVELS = 127
