@@ -85,7 +85,7 @@ def plans(task: str, tiny: bool) -> list[Plan]:
     """The small input is a small batch."""
     if tiny:
         return [Plan(task, SMALL_BATCH, 0, 1, tiny_overrides(task), identities=16)]
-    warmups, steps = (10, 40) if default_accelerator() == "cuda" else (1, 2)
+    warmups, steps = (10, 40) if default_accelerator() == "cuda" else (2, 3)  # the heap grows for two steps
     return [Plan(task, batch, warmups, steps) for batch in (SMALL_BATCH, RECIPES[task].batch)]
 
 
