@@ -15,7 +15,7 @@ from benchmarks.training import DEV_IDENTITIES, RECIPES, fit_command, plans
 from modules.gpus import default_accelerator
 
 STEPS_PER_EPOCH = {"cpu": 5, "cuda": 200}
-EPOCHS = {"cpu": (1, 4), "cuda": (1, 10)}
+EPOCHS = {"cpu": (1, 8), "cuda": (1, 10)}
 DRAWS_PER_SUBJECT, IMAGES_PER_IDENTITY = 7, 8
 FEWEST_SUBJECTS = 10
 
