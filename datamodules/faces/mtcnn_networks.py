@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
+from datamodules.onnx_builder import GraphBuilder
 from datamodules.onnx_sessions import open_session
 
 POOLS = {"pnet": (2,), "rnet": (3, 3), "onet": (3, 3, 2)}  # the window after each of the first layers
@@ -41,30 +42,19 @@ def _graph(weights: dict[str, np.ndarray], pools: Sequence[int]) -> bytes:
     layers: list[Layer] = [(weights[f"{name}.weight"], weights[f"{name}.bias"]) for name in names]
     head_weights, head_biases = zip(*layers[len(slopes) :], strict=True)
     layers[len(slopes) :] = [(np.concatenate(head_weights), np.concatenate(head_biases))]
-    nodes: list[Any] = []
-    constants: list[Any] = []
-
-    def node(operator: str, *operands: str | np.ndarray, **attributes: Any) -> str:
-        inputs = [one if isinstance(one, str) else constant(one) for one in operands]
-        nodes.append(helper.make_node(operator, inputs, [f"value {len(nodes)}"], **attributes))
-        return str(nodes[-1].output[0])
-
-    def constant(values: np.ndarray) -> str:
-        constants.append(numpy_helper.from_array(values, f"constant {len(constants)}"))
-        return str(constants[-1].name)
-
-    x, channels = "pixels", 3
+    built, x, channels = GraphBuilder(), "pixels", 3
     for place, (weight, bias) in enumerate(layers):
-        x = node("Conv", x, weight if weight.ndim == 4 else _as_kernel(weight, channels), bias)
-        channels = len(bias)
+        kernel = weight if weight.ndim == 4 else _as_kernel(weight, channels)
+        x, channels = built.add("Conv", x, built.constant(kernel), built.constant(bias)), len(bias)
         if place < len(slopes):  # the PRelu operator would take twice as long as all the rest
             slope = slopes[place][:, None, None]
-            x = node("Add", node("Mul", x, slope), node("Mul", node("Relu", x), 1 - slope))
+            leak = built.add("Mul", x, built.constant(slope))
+            x = built.add("Add", leak, built.add("Mul", built.add("Relu", x), built.constant(1 - slope)))
         if place < len(pools):
-            x = node("MaxPool", x, kernel_shape=[pools[place]] * 2, strides=[2, 2], ceil_mode=1)
+            x = built.add("MaxPool", x, kernel_shape=[pools[place]] * 2, strides=[2, 2], ceil_mode=1)
     pixels = helper.make_tensor_value_info("pixels", TensorProto.FLOAT, [None, 3, None, None])
     outputs = helper.make_tensor_value_info(x, TensorProto.FLOAT, None)
-    graph = helper.make_graph(nodes, "mtcnn", [pixels], [outputs], constants)
+    graph = helper.make_graph(built.nodes, "mtcnn", [pixels], [outputs], built.constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
     return bytes(model.SerializeToString())
 

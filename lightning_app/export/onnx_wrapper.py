@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import TensorProto, ValueInfoProto, helper
 
+from datamodules.onnx_builder import GraphBuilder
 from lightning_app.export.onnx_files import OnnxFile, as_model, names_read
 
 INPUT, OUTPUT = "images", "outputs"  # as in our own graphs
@@ -57,13 +58,12 @@ def with_own_outputs(file: OnnxFile, pixels: Pixels, batch: int) -> bytes:
     return _Graph(file, pixels).serialised(outputs, batch)
 
 
-class _Graph:
+class _Graph(GraphBuilder):
     """Starts as our input, its conversion, and the maker's nodes. It keeps to operators of every opset."""
 
     def __init__(self, file: OnnxFile, pixels: Pixels) -> None:
+        super().__init__()
         self._file, self._side = file, pixels.side
-        self.nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
         x = self.add("Cast", INPUT, to=TensorProto.FLOAT)
         for axis, length in ((1, pixels.height), (2, pixels.width)):
             if length < pixels.side:  # the 112x96 alignment is the middle of the 112x112 one
@@ -76,16 +76,6 @@ class _Graph:
             x = self.add("Transpose", x, perm=[0, 3, 1, 2])
         self.nodes.append(helper.make_node("Cast", [x], [file.input], to=file.pixel_type))
         self.nodes += file.model.graph.node
-
-    def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def constant(self, value: Any, kind: type = np.float32) -> str:
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.array(value, kind), name))
-        return name
 
     def pick(self, x: str, places: Any, axis: int = 1) -> str:
         return self.add("Gather", x, self.constant(places, np.int64), axis=axis)
@@ -101,7 +91,7 @@ class _Graph:
         images = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, shape)
         theirs = self._file.model.graph
         read = names_read(theirs)
-        weights = [*self._constants, *(tensor for tensor in theirs.initializer if tensor.name in read)]
+        weights = [*self.constants, *(tensor for tensor in theirs.initializer if tensor.name in read)]
         graph = helper.make_graph(
             self.nodes, "imported", [images], outputs, weights, sparse_initializer=theirs.sparse_initializer
         )
